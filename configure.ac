@@ -1,0 +1,53 @@
+AC_INIT([fabsweep], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([src/model/run.h])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+AC_PROG_MKDIR_P
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([sweep],
+  [AS_HELP_STRING([--disable-sweep], [build only the readers, which need no MPI or verbs])],
+  [], [enable_sweep=yes])
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+
+dnl FS_REQUIRE(prefix, pkg-config module, Debian package)
+AC_DEFUN([FS_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
+  [AC_MSG_ERROR([$2 not found: install the package $3])])])
+
+FS_REQUIRE([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev])
+FS_REQUIRE([CAIRO], [cairo], [libcairo2-dev])
+FS_REQUIRE([JANSSON], [jansson], [libjansson-dev])
+AC_CHECK_HEADER([csv.h], [], [AC_MSG_ERROR([libcsv not found: install the package libcsv-dev])])
+
+AS_IF([test "x$enable_sweep" = xyes], [
+  FS_REQUIRE([MPI], [ompi-c], [libopenmpi-dev])
+  FS_REQUIRE([IBVERBS], [libibverbs], [libibverbs-dev])
+  FS_REQUIRE([RDMACM], [librdmacm], [librdmacm-dev])
+  FS_REQUIRE([MNL], [libmnl], [libmnl-dev])
+  FS_REQUIRE([HWLOC], [hwloc], [libhwloc-dev])
+])
+AM_CONDITIONAL([SWEEP], [test "x$enable_sweep" = xyes])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+  [have_cmocka=no; AC_MSG_WARN([make check needs the package libcmocka-dev])])
+AM_CONDITIONAL([CMOCKA], [test "x$have_cmocka" = xyes])
+
+FS_CFLAGS="-std=c11 -pthread -Wall -Wextra"
+AS_IF([test "x$enable_werror" = xyes], [FS_CFLAGS="$FS_CFLAGS -Wconversion -Werror"])
+AS_IF([test "x$enable_sanitizers" = xyes],
+  [FS_CFLAGS="$FS_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"])
+AC_SUBST([FS_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

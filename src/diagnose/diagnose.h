@@ -1,0 +1,37 @@
+/* Says why: turns counters and inventory into causes, evidence and next steps. */
+#ifndef FS_DIAGNOSE_DIAGNOSE_H
+#define FS_DIAGNOSE_DIAGNOSE_H
+
+#include "store/store.h"
+#include "verdict/verdict.h"
+
+/*
+ * Gives each finding its cause, part and next step, and adds findings for ports that differ from
+ * their peers. It never makes a straggler. `store` is NULL where there are no counters.
+ */
+bool fs_diagnose(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
+                 struct fs_error *error);
+
+/* --check: prints the inventory and every set-up problem of a run that has no steps. */
+bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
+                    FILE *stream, struct fs_error *error);
+
+/* Follows the pauses that ports send during a sweep. */
+struct fs_storm_guard;
+struct fs_storm_guard *fs_storm_guard_create(const struct fs_run *run); /* NULL: out of memory */
+void fs_storm_guard_destroy(struct fs_storm_guard *guard);
+
+/* Takes a step's counters, sets sustained sources to FS_PORT_STORM and returns how many. */
+size_t fs_storm_guard_update(struct fs_storm_guard *guard, struct fs_run *run,
+                             const struct fs_step_result *result);
+
+/* --watch: ranks ports against their peers while someone else's traffic runs. */
+struct fs_watch;
+struct fs_watch *fs_watch_create(const struct fs_run *run); /* NULL: out of memory */
+void fs_watch_destroy(struct fs_watch *watch);
+
+/* Takes one sampling interval: a step with counters and no readings. False: out of memory. */
+bool fs_watch_add(struct fs_watch *watch, const struct fs_step_result *interval);
+bool fs_watch_print(const struct fs_watch *watch, bool json, FILE *stream, struct fs_error *error);
+
+#endif

@@ -1,0 +1,155 @@
+/* A run in memory: who took part and what was measured. Counters stay in the store. */
+#ifndef FS_MODEL_RUN_H
+#define FS_MODEL_RUN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "model/facts.h"
+#include "model/step.h"
+
+#define FS_MAX_NODES 4096
+#define FS_MAX_RAILS 32
+#define FS_NAME_SIZE 256
+#define FS_CAUSE_SIZE 32
+#define FS_DETAIL_SIZE 320
+
+enum fs_source {
+    FS_SOURCE_HARDWARE,
+    FS_SOURCE_SOFT_ROCE,
+    FS_SOURCE_TCP,
+    FS_SOURCE_IMPORT,
+    FS_SOURCE_SIMULATION,
+    FS_SOURCE_COUNT,
+};
+
+enum fs_mode {
+    FS_MODE_FULL,
+    FS_MODE_QUICK,
+    FS_MODE_NODES, /* only the nodes marked `target`, against a few partners */
+    FS_MODE_COUNT,
+};
+
+enum fs_node_state {
+    FS_NODE_OK,
+    FS_NODE_UNUSABLE,     /* its set-up kept it out; see cause and detail */
+    FS_NODE_UNRESPONSIVE, /* it stopped answering, never started, or was gone at a resume */
+    FS_NODE_EXCLUDED,
+    FS_NODE_STATE_COUNT,
+};
+
+/* Only FS_PORT_OK ports are paired. A port can leave that state in mid-run. */
+enum fs_port_state {
+    FS_PORT_ABSENT, /* the node has no port on this rail */
+    FS_PORT_OK,
+    FS_PORT_DOWN,     /* its link was down before the sweep */
+    FS_PORT_UNUSABLE, /* memlock, GID, no RC support, another sweep; see cause and detail */
+    FS_PORT_BUSY,     /* it carries other traffic, so its cells prove nothing */
+    FS_PORT_STORM,    /* taken out as the source of a sustained PFC storm */
+    FS_PORT_STATE_COUNT,
+};
+
+extern const char *const fs_source_names[FS_SOURCE_COUNT];
+extern const char *const fs_source_titles[FS_SOURCE_COUNT]; /* for people: "RDMA hardware" */
+extern const char *const fs_mode_names[FS_MODE_COUNT];
+extern const char *const fs_node_state_names[FS_NODE_STATE_COUNT];
+extern const char *const fs_port_state_names[FS_PORT_STATE_COUNT];
+
+/* Text that is unknown is "". */
+struct fs_node {
+    char name[FS_NAME_SIZE];
+    char kubernetes_name[FS_NAME_SIZE];
+    char addresses[256]; /* the host's IP addresses, separated by spaces */
+    char leaf[64];       /* from --topology */
+    enum fs_node_state state;
+    bool target;
+    char cause[FS_CAUSE_SIZE];
+    char detail[FS_DETAIL_SIZE];
+};
+
+/* The part of a port that is plain data. Unknown text is "" and an unknown number is 0. */
+struct fs_port_info {
+    enum fs_port_state state;
+    char guid[64]; /* the port's identity across runs; a MAC address over TCP */
+    char device[64];
+    uint32_t number;
+    char interface[32];
+    char pci[32];
+    char link_layer[16]; /* "InfiniBand" or "Ethernet" */
+    char address[64];    /* the chosen GID, or the IP address */
+    char subnet[64];
+    double link_gbps; /* the data rate of the link */
+    uint32_t mtu;     /* payload bytes a packet: the RDMA MTU, or the interface's over TCP */
+    uint64_t signals; /* FS_SIGNAL_BIT of each available signal; the others are absent, not zero */
+    char cause[FS_CAUSE_SIZE];
+    char detail[FS_DETAIL_SIZE];
+};
+
+struct fs_port {
+    struct fs_port_info info;
+    struct fs_facts facts;
+};
+
+/* A reading, kept small: a large run has many millions. Unknown numbers are NAN. */
+struct fs_cell {
+    float gbps, slowest_gbps;
+    float latency_us, latency_p99_us;
+    uint32_t step;
+    uint16_t src, dst;
+    uint8_t rail, status, flags;
+    uint8_t error; /* see fs_run_cell_error */
+};
+
+struct fs_run {
+    int64_t id; /* 0 until stored */
+    enum fs_source source;
+    enum fs_mode mode;
+    bool finished;                  /* the run's own plan ended */
+    double started_at, measured_at; /* Unix seconds; the second is the end of the last step */
+    char version[32];
+    struct fs_facts settings; /* by option name, without the dashes */
+
+    uint32_t node_count, rail_count;
+    struct fs_node *nodes;
+    struct fs_port *ports; /* see fs_run_port */
+
+    struct fs_step *steps; /* indexed by step id */
+    size_t step_count, step_capacity;
+    struct fs_cell *cells; /* in step order */
+    size_t cell_count, cell_capacity;
+    char *errors[256];
+};
+
+/* Nodes start as ok and unnamed, ports as absent. Refuses sizes past the limits. */
+struct fs_run *fs_run_create(uint32_t node_count, uint32_t rail_count, struct fs_error *error);
+void fs_run_destroy(struct fs_run *run);
+
+/* A copy with settings, nodes and ports, but no steps or cells. NULL when out of memory. */
+struct fs_run *fs_run_copy_inventory(const struct fs_run *run);
+
+/* Appends the step, whose id must be run->step_count, and its readings. */
+bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
+                     struct fs_error *error);
+bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading);
+
+int fs_run_find_node(const struct fs_run *run, const char *name);                    /* or -1 */
+const char *fs_run_cell_error(const struct fs_run *run, const struct fs_cell *cell); /* or "" */
+
+/* Takes a port out of the sweep, with a slug and a sentence that says what to do. */
+void fs_port_set_aside(struct fs_port_info *port, enum fs_port_state state, const char *cause,
+                       const char *format, ...) FS_PRINTF(4, 5);
+
+static inline struct fs_port *fs_run_port(const struct fs_run *run, uint32_t node, uint32_t rail)
+{
+    return &run->ports[(size_t)node * run->rail_count + rail];
+}
+
+static inline bool fs_run_port_usable(const struct fs_run *run, uint32_t node, uint32_t rail)
+{
+    return run->nodes[node].state == FS_NODE_OK &&
+           fs_run_port(run, node, rail)->info.state == FS_PORT_OK;
+}
+
+#endif

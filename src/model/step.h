@@ -1,0 +1,93 @@
+/* One step: the pairs that are planned to run together, and the raw facts that came back. */
+#ifndef FS_MODEL_STEP_H
+#define FS_MODEL_STEP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "model/signal.h"
+
+enum fs_phase {
+    FS_PHASE_SWEEP,
+    FS_PHASE_RETEST,  /* one direction at a time, with known-good partners */
+    FS_PHASE_CONFIRM, /* what recovered, once more in full duplex on all rails */
+    FS_PHASE_COUNT,
+};
+
+/* The numbers are stored, and named in the schema's `statuses` table: only append. */
+enum fs_status {
+    FS_STATUS_OK,
+    FS_STATUS_CORRUPT,        /* has a rate, but what arrived was not what was sent */
+    FS_STATUS_CONNECT_FAILED, /* the connection was refused or never made */
+    FS_STATUS_UNREACHABLE,    /* connected, but not even a tiny write completed */
+    FS_STATUS_STALLED,        /* tiny writes passed, and no full-size one did */
+    FS_STATUS_FAILED,         /* data moved, and then the connection broke */
+    FS_STATUS_LOCAL_ERROR,    /* an end lacked a resource of its own: says nothing of the link */
+    FS_STATUS_COUNT,
+};
+
+extern const char *const fs_phase_names[FS_PHASE_COUNT];
+extern const char *const fs_status_names[FS_STATUS_COUNT];
+
+enum fs_cell_flag {
+    FS_CELL_ONE_WAY = 1,   /* the opposite direction was idle */
+    FS_CELL_UNSETTLED = 2, /* the step ended while this reading was still moving */
+    FS_CELL_PACED = 4,     /* --verify full held the rate down: keep it out of baselines */
+    FS_CELL_VERIFIED = 8,  /* the receiver checked the data */
+};
+
+enum fs_pair_directions {
+    FS_A_TO_B = 1,
+    FS_B_TO_A = 2,
+    FS_DUPLEX = FS_A_TO_B | FS_B_TO_A,
+};
+
+struct fs_pair {
+    uint16_t a, b;
+    uint8_t rail;
+    uint8_t directions;
+};
+
+struct fs_step {
+    uint32_t id; /* counts from 0 with no gaps, across resumes */
+    enum fs_phase phase;
+    uint32_t attempt; /* the pass of a soak or the round of retests, from 0 */
+    uint32_t offset;  /* t of (i + t) mod M; 0 where there is no single one */
+    double started_at;
+    uint64_t nanoseconds; /* how long the load was on */
+};
+
+/* One direction of one pair, as stored. */
+struct fs_reading {
+    uint64_t bytes, nanoseconds;         /* both 0 without a rate */
+    int64_t slowest_bps;                 /* the window's slowest slice; -1 when unknown */
+    uint32_t latency_ns, latency_p99_ns; /* round trip of a small write; 0 when unknown */
+    uint32_t flow_label;                 /* of the first QP, the next counting up; 0 for none */
+    uint16_t src, dst;
+    uint8_t rail;
+    uint8_t status;
+    uint8_t flags;
+    char error[77]; /* the first real error, or "" */
+};
+
+/* Owns its arrays. All zero is empty. */
+struct fs_step_result {
+    struct fs_step step;
+    struct fs_reading *readings;
+    size_t reading_count, reading_capacity;
+    struct fs_counter *counters;
+    size_t counter_count, counter_capacity;
+};
+
+/* False only when out of memory. */
+bool fs_step_result_add_reading(struct fs_step_result *result, const struct fs_reading *reading);
+bool fs_step_result_add_counter(struct fs_step_result *result, const struct fs_counter *counter);
+void fs_step_result_clear(struct fs_step_result *result);
+
+static inline bool fs_status_has_rate(unsigned status)
+{
+    return status == FS_STATUS_OK || status == FS_STATUS_CORRUPT;
+}
+
+#endif

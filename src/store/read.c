@@ -1,0 +1,372 @@
+/* Loading and streaming runs. Every stored index is checked before it is used as one. */
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/sql.h"
+
+#define CHUNK_ROWS 16384
+
+struct loader {
+    const struct fs_store *store;
+    struct fs_run *run;
+};
+
+static bool damaged(const struct fs_store *store, const char *table, struct fs_error *error)
+{
+    return FS_FAIL(error, "database %s is damaged: a row of `%s` is out of range", store->path,
+                   table);
+}
+
+/* A column that must lie in [0, bound); -1 if it does not. */
+static int index_at(sqlite3_stmt *row, int column, size_t bound)
+{
+    int64_t value = sqlite3_column_int64(row, column);
+    return value >= 0 && (uint64_t)value < bound ? (int)value : -1;
+}
+
+#define NAME_AT(row, column, names) fs_name_index(names, FS_COUNT(names), fs_sql_text(row, column))
+
+static bool take_header(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    int source = NAME_AT(row, 1, fs_source_names);
+    int mode = NAME_AT(row, 2, fs_mode_names);
+    int nodes = index_at(row, 7, FS_MAX_NODES + 1);
+    int rails = index_at(row, 8, FS_MAX_RAILS + 1);
+    if (source < 0 || mode < 0 || nodes < 0 || rails < 0)
+        return damaged(loader->store, "runs", error);
+    struct fs_run *run = loader->run = fs_run_create((uint32_t)nodes, (uint32_t)rails, error);
+    if (!run)
+        return false;
+    run->id = sqlite3_column_int64(row, 0);
+    run->source = (enum fs_source)source;
+    run->mode = (enum fs_mode)mode;
+    run->finished = sqlite3_column_int(row, 3) != 0;
+    run->started_at = sqlite3_column_double(row, 4);
+    run->measured_at = sqlite3_column_double(row, 5);
+    FS_COPY(run->version, fs_sql_text(row, 6));
+    return true;
+}
+
+static bool take_setting(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    return fs_facts_set(&loader->run->settings, fs_sql_text(row, 1), "%s", fs_sql_text(row, 2)) ||
+           FS_NO_MEMORY(error);
+}
+
+static bool take_node(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    int index = index_at(row, 1, loader->run->node_count);
+    int state = NAME_AT(row, 6, fs_node_state_names);
+    if (index < 0 || state < 0)
+        return damaged(loader->store, "nodes", error);
+    struct fs_node *node = &loader->run->nodes[index];
+    FS_COPY(node->name, fs_sql_text(row, 2));
+    FS_COPY(node->kubernetes_name, fs_sql_text(row, 3));
+    FS_COPY(node->addresses, fs_sql_text(row, 4));
+    FS_COPY(node->leaf, fs_sql_text(row, 5));
+    node->state = (enum fs_node_state)state;
+    node->target = sqlite3_column_int(row, 7) != 0;
+    FS_COPY(node->cause, fs_sql_text(row, 8));
+    FS_COPY(node->detail, fs_sql_text(row, 9));
+    return true;
+}
+
+static struct fs_port *port_of_row(const struct fs_run *run, sqlite3_stmt *row)
+{
+    int node = index_at(row, 1, run->node_count);
+    int rail = index_at(row, 2, run->rail_count);
+    return node < 0 || rail < 0 ? NULL : fs_run_port(run, (uint32_t)node, (uint32_t)rail);
+}
+
+static bool take_port(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    struct fs_port *port = port_of_row(loader->run, row);
+    int state = NAME_AT(row, 3, fs_port_state_names);
+    if (!port || state < 0)
+        return damaged(loader->store, "ports", error);
+    struct fs_port_info *info = &port->info;
+    info->state = (enum fs_port_state)state;
+    FS_COPY(info->guid, fs_sql_text(row, 4));
+    FS_COPY(info->device, fs_sql_text(row, 5));
+    info->number = (uint32_t)sqlite3_column_int(row, 6);
+    FS_COPY(info->interface, fs_sql_text(row, 7));
+    FS_COPY(info->pci, fs_sql_text(row, 8));
+    FS_COPY(info->link_layer, fs_sql_text(row, 9));
+    FS_COPY(info->address, fs_sql_text(row, 10));
+    FS_COPY(info->subnet, fs_sql_text(row, 11));
+    info->link_gbps = sqlite3_column_double(row, 12);
+    info->mtu = (uint32_t)sqlite3_column_int(row, 13);
+    info->signals = (uint64_t)sqlite3_column_int64(row, 14);
+    FS_COPY(info->cause, fs_sql_text(row, 15));
+    FS_COPY(info->detail, fs_sql_text(row, 16));
+    return true;
+}
+
+static bool take_fact(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    struct fs_port *port = port_of_row(loader->run, row);
+    if (!port)
+        return damaged(loader->store, "facts", error);
+    return fs_facts_set(&port->facts, fs_sql_text(row, 3), "%s", fs_sql_text(row, 4)) ||
+           FS_NO_MEMORY(error);
+}
+
+static bool take_step(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    int phase = NAME_AT(row, 2, fs_phase_names);
+    if (phase < 0 || sqlite3_column_int64(row, 1) != (int64_t)loader->run->step_count)
+        return damaged(loader->store, "steps", error);
+    struct fs_step_result result = {
+        .step = {.id = (uint32_t)loader->run->step_count,
+                 .phase = (enum fs_phase)phase,
+                 .attempt = (uint32_t)sqlite3_column_int(row, 3),
+                 .offset = (uint32_t)sqlite3_column_int(row, 4),
+                 .started_at = sqlite3_column_double(row, 5),
+                 .nanoseconds = (uint64_t)sqlite3_column_int64(row, 6)}};
+    return fs_run_add_step(loader->run, &result, error);
+}
+
+static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *loader,
+                        struct fs_error *error)
+{
+    static const struct {
+        const char *sql;
+        fs_row_visitor *take;
+    } tables[] = {
+        {"SELECT * FROM settings WHERE run = ?", take_setting},
+        {"SELECT * FROM nodes WHERE run = ?", take_node},
+        {"SELECT * FROM ports WHERE run = ?", take_port},
+        {"SELECT * FROM facts WHERE run = ?", take_fact},
+        {"SELECT * FROM steps WHERE run = ? ORDER BY step", take_step},
+    };
+    if (!fs_sql_each(store, "SELECT * FROM runs WHERE ?1 IN (0, id) ORDER BY id DESC LIMIT 1",
+                     run_id, take_header, loader, error))
+        return false;
+    if (!loader->run && run_id == FS_NEWEST_RUN)
+        return FS_FAIL(error, "database %s holds no runs yet", store->path);
+    if (!loader->run)
+        return FS_FAIL(error, "database %s has no run %lld; `fabsweep runs` lists them",
+                       store->path, (long long)run_id);
+    for (size_t i = 0; i < FS_COUNT(tables); i++)
+        if (!fs_sql_each(store, tables[i].sql, loader->run->id, tables[i].take, loader, error))
+            return false;
+    return true;
+}
+
+struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
+                                       struct fs_error *error)
+{
+    /* One snapshot, so that `finished` cannot be newer than the list of steps. */
+    if (!fs_sql_execute(store, "SAVEPOINT snapshot", error))
+        return NULL;
+    struct loader loader = {.store = store};
+    struct fs_error release_error;
+    bool loaded = load_tables(store, run_id, &loader, error);
+    fs_sql_execute(store, "RELEASE snapshot", &release_error);
+    if (loaded)
+        return loader.run;
+    fs_run_destroy(loader.run);
+    return NULL;
+}
+
+struct id_list {
+    int64_t *ids;
+    size_t count, capacity;
+};
+
+static bool take_id(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct id_list *list = context;
+    if (!FS_RESERVE(list->ids, list->capacity, list->count + 1))
+        return FS_NO_MEMORY(error);
+    list->ids[list->count++] = sqlite3_column_int64(row, 0);
+    return true;
+}
+
+bool fs_store_list_runs(struct fs_store *store, int64_t **ids, size_t *count,
+                        struct fs_error *error)
+{
+    struct id_list list = {0};
+    if (!fs_sql_each(store, "SELECT id FROM runs ORDER BY id", 0, take_id, &list, error)) {
+        free(list.ids);
+        return false;
+    }
+    *ids = list.ids;
+    *count = list.count;
+    return true;
+}
+
+/* A scan copies whole steps out under the read lock, and visits them after letting go of it. */
+struct scan {
+    struct fs_store *store;
+    const struct fs_run *run;
+    sqlite3_stmt *query; /* ?1 is the run and ?2 the step */
+    bool (*take)(struct scan *scan, uint32_t step, struct fs_error *error);
+    struct fs_step_result rows;
+    uint32_t *reading_steps;
+    size_t reading_step_capacity;
+    fs_reading_visitor *visit_reading;
+    fs_counter_visitor *visit_counter;
+    void *context;
+};
+
+static bool copy_chunk(struct scan *scan, uint32_t *step, uint32_t end, struct fs_error *error)
+{
+    if (!fs_sql_execute(scan->store, "SAVEPOINT chunk", error))
+        return false;
+    bool done = true;
+    for (size_t work = 0; done && *step < end && work < CHUNK_ROWS; ++*step, work += 16) {
+        fs_sql_bind(scan->query, "iu", scan->run->id, *step);
+        int code;
+        while (done && (code = sqlite3_step(scan->query)) == SQLITE_ROW) {
+            done = scan->take(scan, *step, error);
+            work++;
+        }
+        done = done && (code == SQLITE_DONE || fs_sql_fail(scan->store, error));
+        sqlite3_reset(scan->query);
+    }
+    struct fs_error release_error;
+    fs_sql_execute(scan->store, "RELEASE chunk", &release_error);
+    return done;
+}
+
+static bool run_scan(struct scan *scan, uint32_t step, uint32_t end, struct fs_error *error)
+{
+    struct fs_step_result *rows = &scan->rows;
+    bool done = true;
+    while (done && step < end) {
+        rows->reading_count = rows->counter_count = 0;
+        done = copy_chunk(scan, &step, end, error);
+        for (size_t i = 0; done && scan->visit_reading && i < rows->reading_count; i++)
+            done = scan->visit_reading(scan->context, scan->reading_steps[i], &rows->readings[i],
+                                       error);
+        for (size_t i = 0; done && scan->visit_counter && i < rows->counter_count; i++)
+            done = scan->visit_counter(scan->context, &rows->counters[i], error);
+    }
+    sqlite3_finalize(scan->query);
+    fs_step_result_clear(rows);
+    free(scan->reading_steps);
+    return done;
+}
+
+static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *error)
+{
+    sqlite3_stmt *row = scan->query;
+    int rail = index_at(row, 0, scan->run->rail_count);
+    int src = index_at(row, 1, scan->run->node_count);
+    int dst = index_at(row, 2, scan->run->node_count);
+    int status = index_at(row, 3, FS_STATUS_COUNT);
+    if (rail < 0 || src < 0 || dst < 0 || status < 0 || src == dst)
+        return damaged(scan->store, "cells", error);
+    struct fs_reading reading = {
+        .rail = (uint8_t)rail,
+        .src = (uint16_t)src,
+        .dst = (uint16_t)dst,
+        .status = (uint8_t)status,
+        .flags = (uint8_t)sqlite3_column_int(row, 4),
+        .bytes = (uint64_t)sqlite3_column_int64(row, 5),
+        .nanoseconds = (uint64_t)sqlite3_column_int64(row, 6),
+        .slowest_bps = sqlite3_column_int64(row, 7),
+        .latency_ns = (uint32_t)sqlite3_column_int64(row, 8),
+        .latency_p99_ns = (uint32_t)sqlite3_column_int64(row, 9),
+        .flow_label = (uint32_t)sqlite3_column_int(row, 10),
+    };
+    if (status != FS_STATUS_OK)
+        FS_COPY(reading.error, fs_sql_text(row, 11));
+    size_t at = scan->rows.reading_count;
+    if (!FS_RESERVE(scan->reading_steps, scan->reading_step_capacity, at + 1) ||
+        !fs_step_result_add_reading(&scan->rows, &reading))
+        return FS_NO_MEMORY(error);
+    scan->reading_steps[at] = step;
+    return true;
+}
+
+bool fs_store_scan_readings(struct fs_store *store, const struct fs_run *run,
+                            fs_reading_visitor *visit, void *context, struct fs_error *error)
+{
+    struct scan scan = {.store = store,
+                        .run = run,
+                        .take = take_reading,
+                        .visit_reading = visit,
+                        .context = context};
+    scan.query = fs_sql_prepare(store,
+                                "SELECT rail, src, dst, status, flags, bytes, nanoseconds, "
+                                "ifnull(slowest_bps, -1), latency_ns, latency_p99_ns, flow_label, "
+                                "error FROM cells WHERE run = ?1 AND step = ?2",
+                                error);
+    return scan.query && run_scan(&scan, 0, (uint32_t)run->step_count, error);
+}
+
+static bool take_counter(struct scan *scan, uint32_t step, struct fs_error *error)
+{
+    sqlite3_stmt *row = scan->query;
+    int rail = index_at(row, 0, scan->run->rail_count);
+    int node = index_at(row, 1, scan->run->node_count);
+    int signal = index_at(row, 2, FS_SIGNAL_COUNT);
+    int priority_from_zero = index_at(row, 3, 9);
+    int earlier = index_at(row, 4, (size_t)step + 1);
+    int state = index_at(row, 5, FS_DELTA_UNREADABLE + 1);
+    if (rail < 0 || node < 0 || signal < 0 || priority_from_zero < 0 || earlier < 0 || state < 0)
+        return damaged(scan->store, "counters", error);
+    struct fs_counter counter = {
+        .delta = {.value = (uint64_t)sqlite3_column_int64(row, 6),
+                  .signal = (uint8_t)signal,
+                  .priority = (int8_t)(priority_from_zero - 1),
+                  .state = (uint8_t)state},
+        .nanoseconds = (uint64_t)sqlite3_column_int64(row, 7) * FS_MICROSECOND,
+        .first_step = step - (uint32_t)earlier,
+        .last_step = step,
+        .node = (uint16_t)node,
+        .rail = (uint8_t)rail,
+    };
+    return fs_step_result_add_counter(&scan->rows, &counter) || FS_NO_MEMORY(error);
+}
+
+#define COUNTER_QUERY                                                                             \
+    "SELECT rail, node, signal, priority + 1, earlier, state, delta, microseconds FROM counters " \
+    "WHERE run = ?1 AND last_step = ?2 AND ?3 >> signal & 1"
+
+bool fs_store_scan_counters(struct fs_store *store, const struct fs_run *run,
+                            const struct fs_counter_filter *filter, fs_counter_visitor *visit,
+                            void *context, struct fs_error *error)
+{
+    struct scan scan = {.store = store,
+                        .run = run,
+                        .take = take_counter,
+                        .visit_counter = visit,
+                        .context = context};
+    scan.query = fs_sql_prepare(
+        store, filter->one_port ? COUNTER_QUERY " AND rail = ?4 AND node = ?5" : COUNTER_QUERY,
+        error);
+    if (!scan.query)
+        return false;
+    fs_sql_bind(scan.query, filter->one_port ? "uuiuu" : "uui", 0, 0,
+                filter->signals ? (int64_t)filter->signals : INT64_MAX, filter->rail, filter->node);
+    uint32_t end = (uint32_t)run->step_count;
+    return run_scan(&scan, filter->first_step,
+                    filter->end_step ? FS_MIN(filter->end_step, end) : end, error);
+}
+
+static bool keep_cell(void *run, uint32_t step, const struct fs_reading *reading,
+                      struct fs_error *error)
+{
+    return fs_run_add_cell(run, step, reading) || FS_NO_MEMORY(error);
+}
+
+struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct fs_error *error)
+{
+    struct fs_run *run = fs_store_load_inventory(store, run_id, error);
+    if (run && !fs_store_scan_readings(store, run, keep_cell, run, error)) {
+        fs_run_destroy(run);
+        return NULL;
+    }
+    return run;
+}

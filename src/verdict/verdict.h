@@ -1,0 +1,119 @@
+/* What a run means. Verdicts are derived and never stored, so a better rule improves old runs. */
+#ifndef FS_VERDICT_VERDICT_H
+#define FS_VERDICT_VERDICT_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/options.h"
+#include "model/run.h"
+
+enum fs_baseline_rule {
+    FS_BASELINE_ROBUST,
+    FS_BASELINE_MEAN,
+};
+
+/* Zero or NULL falls back on the run's own setting of that name, then on the default. */
+struct fs_verdict_options {
+    double threshold; /* percent */
+    int baseline;     /* enum fs_baseline_rule */
+    double expect_gbps;
+    int64_t expect_nodes, expect_rails;
+    const char *topology; /* a path; fs_verdict_load applies it to the nodes' `leaf` */
+};
+
+extern const struct fs_option fs_verdict_option_table[];
+
+enum fs_finding_list {
+    FS_STRAGGLERS,
+    FS_SUSPECTS,
+    FS_FABRIC,
+    FS_SETUP,
+    FS_NOTES,
+    FS_FINDING_LIST_COUNT,
+};
+
+enum fs_direction {
+    FS_DIRECTION_NONE,
+    FS_DIRECTION_TX,
+    FS_DIRECTION_RX,
+    FS_DIRECTION_BOTH,
+};
+
+enum fs_verdict_status {
+    FS_VERDICT_HEALTHY,
+    FS_VERDICT_STRAGGLERS,
+    FS_VERDICT_ATTENTION,
+};
+
+extern const char *const fs_finding_list_names[FS_FINDING_LIST_COUNT];
+extern const char *const fs_direction_names[4];
+extern const char *const fs_verdict_status_names[3];
+
+#define FS_NONE (-1)
+#define FS_MAX_EVIDENCE 12
+
+struct fs_finding {
+    enum fs_finding_list list;
+    /* What was seen, such as slow, unreachable, corrupting, unsteady, slow-path. */
+    char kind[FS_CAUSE_SIZE];
+    int node, rail; /* FS_NONE where it is about no single one */
+    int peer;       /* the far end of a path, or FS_NONE */
+    enum fs_direction direction;
+    double gbps, baseline_gbps; /* NAN where unknown */
+    char cause[FS_CAUSE_SIZE];  /* why, or "" unless something observed supports it */
+    char summary[FS_DETAIL_SIZE];
+    char next_step[FS_DETAIL_SIZE];
+    char part[FS_DETAIL_SIZE]; /* as a technician finds it: device, interface, PCI, optic */
+    char *evidence[FS_MAX_EVIDENCE];
+    size_t evidence_count;
+    uint16_t *members; /* the nodes of a group; owned */
+    size_t member_count;
+};
+
+/* A port against comparable ones. NAN where nothing was measured. */
+struct fs_port_score {
+    float tx_gbps, rx_gbps, baseline_gbps;
+    float latency_us;
+    uint32_t cells, failed_cells;
+};
+
+struct fs_verdict {
+    enum fs_verdict_status status;
+    double threshold; /* percent, as applied */
+    struct fs_finding *findings;
+    size_t finding_count, finding_capacity;
+    uint64_t cells_measured, cells_possible;
+    struct fs_port_score *scores;           /* indexed like run->ports */
+    int *groups;                            /* by node: its leaf, given or inferred, or FS_NONE */
+    double typical_gbps[FS_MAX_RAILS];      /* the usual unconstrained rate; NAN where unknown */
+    double line_payload_gbps[FS_MAX_RAILS]; /* what link speed and MTU allow; NAN where unknown */
+};
+
+/* Judges the rates and states in `run`. Causes that need counters come from fs_diagnose. */
+struct fs_verdict *fs_verdict_judge(const struct fs_run *run,
+                                    const struct fs_verdict_options *options,
+                                    struct fs_error *error);
+void fs_verdict_destroy(struct fs_verdict *verdict);
+
+/* Appends a finding, valid until the next one is added. NULL when out of memory. */
+struct fs_finding *fs_verdict_add(struct fs_verdict *verdict, enum fs_finding_list list,
+                                  const char *kind, int node, int rail);
+
+/* Drops what does not fit. False only when out of memory. */
+bool fs_finding_add_evidence(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);
+
+/* Orders the findings by list, worst first, and derives the status from them. */
+void fs_verdict_conclude(struct fs_verdict *verdict, const struct fs_run *run);
+
+enum fs_exit_code fs_verdict_exit_code(const struct fs_verdict *verdict);
+json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run); /* or NULL */
+void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
+
+/* The whole way from a loaded run: applies --topology, judges, diagnoses and concludes. */
+struct fs_store;
+struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,
+                                   const struct fs_verdict_options *options,
+                                   struct fs_error *error);
+
+#endif
