@@ -22,6 +22,7 @@ struct fs_table {
     struct splitter splitter;
     unsigned char separator;
     size_t first_line, rows;
+    size_t margin; /* empty columns at the left */
 };
 
 static void keep_field(void *field, size_t length, void *context)
@@ -91,6 +92,7 @@ static void feed_line(struct splitter *splitter, const char *line, size_t length
 static void finish_row(struct splitter *splitter, struct fs_row *row)
 {
     row->fields = splitter->fields;
+    row->written = splitter->count;
     row->count = 0;
     char *field = splitter->text;
     for (size_t i = 0; splitter->complete && i < splitter->count; i++) {
@@ -121,16 +123,37 @@ static void peek_row(struct splitter *splitter, unsigned char separator, const c
     }
 }
 
+static size_t margin_of(const struct fs_row *row)
+{
+    size_t margin = 0;
+    while (margin < row->count && !*row->fields[margin])
+        margin++;
+    return row->count ? margin : SIZE_MAX;
+}
+
+static struct fs_row without_margin(struct fs_row row, size_t margin)
+{
+    if (row.count > 0) {
+        margin = FS_MIN(margin, margin_of(&row));
+        row.fields += margin;
+        row.count -= margin;
+        row.written -= margin;
+    }
+    return row;
+}
+
 /* The line of the first row that passes, or 0. */
 static size_t search(const char *head, unsigned char separator, fs_row_test *test,
-                     struct splitter pair[2])
+                     struct splitter pair[2], size_t *margin)
 {
     struct fs_row row = {0};
     peek_row(&pair[0], separator, &head, &row);
     while (row.count > 0 && row.ordinal <= FS_MAX_TITLE_ROWS) {
         struct fs_row next = {.line = row.line, .ordinal = row.ordinal + 1};
         peek_row(&pair[next.ordinal % 2], separator, &head, &next);
-        if (test(&row, &next))
+        *margin = FS_MIN(margin_of(&row), margin_of(&next));
+        struct fs_row shifted[2] = {without_margin(row, *margin), without_margin(next, *margin)};
+        if (test(&shifted[0], &shifted[1]))
             return row.line;
         row = next;
     }
@@ -146,10 +169,13 @@ bool fs_table_seek(struct fs_table *table, fs_row_test *test, bool *found, struc
     /* Blanks come last and only if nothing else fits: they would split a title into words. */
     for (const char *separator = "\t;,| "; *separator && !(*found && *separator == ' ');
          separator++) {
-        size_t line = search(fs_textfile_head(table->file), (unsigned char)*separator, test, pair);
+        size_t margin = 0;
+        size_t line =
+            search(fs_textfile_head(table->file), (unsigned char)*separator, test, pair, &margin);
         if (line > 0 && (!*found || line < table->first_line)) {
             *found = true;
             table->first_line = line;
+            table->margin = margin;
             table->separator = (unsigned char)*separator;
         }
     }
@@ -172,6 +198,7 @@ static bool read_row(struct fs_table *table, char *line, struct fs_row *row, str
             return FS_NO_MEMORY(error);
         if (table->splitter.complete) {
             finish_row(&table->splitter, row);
+            *row = without_margin(*row, table->margin);
             return true;
         }
         if (!fs_textfile_next(table->file, &line, error))

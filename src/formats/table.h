@@ -10,7 +10,8 @@
 /* Fields are trimmed, and empty ones at the end are dropped. Valid until the next row is read. */
 struct fs_row {
     char **fields;
-    size_t count; /* 0 at the end of the file */
+    size_t count;   /* 0 at the end of the file */
+    size_t written; /* fields, the empty ones at the end included */
     size_t line;
     size_t ordinal; /* counts rows from 0: from the top of the file in a test, else as returned */
 };

@@ -1,0 +1,61 @@
+/* What the subcommands of `fabsweep` share. Each has a file, a line here and one in main.c. */
+#ifndef FS_CLI_CLI_H
+#define FS_CLI_CLI_H
+
+#include "base/options.h"
+#include "store/store.h"
+#include "verdict/verdict.h"
+
+struct fs_subcommand {
+    const char *name;
+    const char *brief; /* its line in `fabsweep --help` */
+    struct fs_command command;
+    size_t values_size; /* of the struct that the option groups fill */
+    /* FS_EXIT_USAGE means that `error` is set. main prints it, and checks standard output. */
+    enum fs_exit_code (*run)(const void *values, const struct fs_arguments *arguments,
+                             struct fs_error *error);
+};
+
+extern const struct fs_subcommand fs_verdict_subcommand;
+extern const struct fs_subcommand fs_import_subcommand;
+
+struct fs_selection {
+    const char *db;
+    int64_t run; /* FS_NEWEST_RUN unless given */
+};
+
+/* Both fill a struct fs_selection: the first has --db and --run, the second only --db. */
+extern const struct fs_option fs_selection_option_table[];
+extern const struct fs_option fs_database_option_table[];
+
+extern const struct fs_option fs_json_option_table[]; /* --json; fills a bool */
+
+/* All zero is empty. */
+struct fs_loaded {
+    struct fs_store *store;
+    struct fs_run *run;
+    struct fs_verdict *verdict;
+};
+
+/*
+ * Opens the database and loads the run. With `options` it loads the cells too, and judges them.
+ * Call fs_loaded_clear whether or not it succeeds.
+ */
+bool fs_load(const struct fs_selection *selection, const struct fs_verdict_options *options,
+             struct fs_loaded *loaded, struct fs_error *error);
+void fs_loaded_clear(struct fs_loaded *loaded);
+
+/* Prints `value` on standard output and frees it. NULL counts as running out of memory. */
+bool fs_print_json(json_t *value, struct fs_error *error);
+
+static inline enum fs_exit_code fs_exit_for(bool done)
+{
+    return done ? FS_EXIT_OK : FS_EXIT_USAGE;
+}
+
+static inline const char *fs_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

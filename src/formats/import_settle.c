@@ -1,0 +1,174 @@
+/* Turning the cells that a file gave into a run. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "formats/importer.h"
+
+/* A one-way test written as a full matrix has nothing but zeros on one side of the diagonal. */
+static bool zeros_fill_a_triangle(const struct fs_import *import)
+{
+    size_t cells[2] = {0}, zeros[2] = {0};
+    for (size_t i = 0; i < import->cell_count; i++) {
+        const struct fs_imported_cell *cell = &import->cells[i];
+        cells[cell->src < cell->dst]++;
+        zeros[cell->src < cell->dst] += cell->gbps == 0;
+    }
+    return (cells[0] > 1 && zeros[0] == cells[0] && zeros[1] < cells[1]) ||
+           (cells[1] > 1 && zeros[1] == cells[1] && zeros[0] < cells[0]);
+}
+
+static void settle_zeros(struct fs_import *import)
+{
+    struct fs_import_tally *tally = &import->tally;
+    int rule = import->options->zero;
+    tally->zeros_failed =
+        rule == FS_ZERO_FAILED || (rule == FS_ZERO_AUTO && !zeros_fill_a_triangle(import));
+    size_t kept = 0;
+    for (size_t i = 0; i < import->cell_count; i++) {
+        struct fs_imported_cell cell = import->cells[i];
+        if (cell.gbps == 0 && cell.status == FS_STATUS_OK) {
+            tally->zeros++;
+            if (!tally->zeros_failed) {
+                tally->missing++;
+                continue;
+            }
+            cell.status = FS_STATUS_UNREACHABLE;
+            cell.gbps = NAN;
+        }
+        import->cells[kept++] = cell;
+    }
+    import->cell_count = kept;
+}
+
+static int compare_names(const void *left, const void *right, void *nodes)
+{
+    const struct fs_node *all = nodes;
+    return fs_natural_compare(all[*(const uint16_t *)left].name,
+                              all[*(const uint16_t *)right].name);
+}
+
+/* Nodes go in the order of their names, so that the order of the rows does not matter. */
+static bool shrink_run(struct fs_import *import, struct fs_error *error)
+{
+    struct fs_run *draft = import->run;
+    struct fs_run *run = fs_run_create((uint32_t)import->nodes.count, import->rail_count, error);
+    if (!run)
+        return false;
+    uint16_t order[FS_MAX_NODES], place[FS_MAX_NODES];
+    for (uint16_t i = 0; i < run->node_count; i++) {
+        order[i] = i;
+        if (!*draft->nodes[i].name)
+            FS_COPY(draft->nodes[i].name, import->nodes.names[i]);
+    }
+    qsort_r(order, run->node_count, sizeof *order, compare_names, draft->nodes);
+    for (uint16_t i = 0; i < run->node_count; i++) {
+        place[order[i]] = i;
+        run->nodes[i] = draft->nodes[order[i]];
+        for (uint32_t rail = 0; rail < run->rail_count; rail++)
+            fs_run_port(run, i, rail)->info = fs_run_port(draft, order[i], rail)->info;
+    }
+    for (size_t i = 0; i < import->cell_count; i++) {
+        struct fs_imported_cell *cell = &import->cells[i];
+        cell->src = place[cell->src];
+        cell->dst = place[cell->dst];
+        if (!import->steps)
+            cell->step = cell->src;
+    }
+    run->source = draft->source;
+    run->mode = draft->mode;
+    run->finished = draft->finished;
+    run->settings = draft->settings;
+    draft->settings = (struct fs_facts){0};
+    fs_run_destroy(draft);
+    import->run = run;
+    return true;
+}
+
+static uint64_t key_of(const struct fs_imported_cell *cell)
+{
+    return (uint64_t)cell->step << 40 | (uint64_t)cell->rail << 32 | (uint64_t)cell->src << 16 |
+           cell->dst;
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+    const struct fs_imported_cell *a = left, *b = right;
+    if (key_of(a) != key_of(b))
+        return key_of(a) < key_of(b) ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+static void sort_cells(struct fs_import *import)
+{
+    for (size_t i = 1; i < import->cell_count; i++) {
+        if (compare_cells(&import->cells[i - 1], &import->cells[i]) > 0) {
+            qsort(import->cells, import->cell_count, sizeof *import->cells, compare_cells);
+            return;
+        }
+    }
+}
+
+static bool refuse_duplicate(const struct fs_import *import, const struct fs_imported_cell *first,
+                             const struct fs_imported_cell *cell, const char *remedy,
+                             struct fs_error *error)
+{
+    fs_error_set(error, "%s to %s on rail %u already has a reading on line %u; %s",
+                 import->run->nodes[cell->src].name, import->run->nodes[cell->dst].name, cell->rail,
+                 first->line, remedy);
+    return fs_textfile_blame(import->file, cell->line, error);
+}
+
+/* Differing readings of a pair may be of other message sizes or cards, so they need consent. */
+static bool settle_duplicates(struct fs_import *import, struct fs_error *error)
+{
+    bool repeats = import->options->repeats && !import->steps;
+    struct fs_imported_cell first = {0};
+    uint32_t pass = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < import->cell_count; i++) {
+        struct fs_imported_cell cell = import->cells[i];
+        if (i == 0 || key_of(&cell) != key_of(&first)) {
+            first = cell;
+            pass = 0;
+        } else if (repeats) {
+            if (++pass == FS_MAX_IMPORT_STEPS / FS_MAX_NODES)
+                return refuse_duplicate(import, &first, &cell, "the limit is 1024 a pair", error);
+            cell.step += pass * FS_MAX_NODES;
+        } else if (cell.status == first.status && (cell.gbps == first.gbps || isnan(cell.gbps))) {
+            import->tally.duplicates++;
+            continue;
+        } else {
+            return refuse_duplicate(import, &first, &cell,
+                                    import->steps ? "import each run alone"
+                                                  : "remove one, add a rail column, or give "
+                                                    "--repeats to keep both",
+                                    error);
+        }
+        import->tally.failed += !fs_status_has_rate(cell.status);
+        import->cells[kept++] = cell;
+    }
+    import->tally.readings = import->cell_count = kept;
+    return true;
+}
+
+bool fs_import_settle(struct fs_import *import, struct fs_error *error)
+{
+    if (!import->steps)
+        settle_zeros(import);
+    if (import->cell_count == 0) {
+        fs_error_set(error, "the file ends with no reading between two nodes");
+        return fs_textfile_blame(import->file, fs_textfile_line(import->file), error);
+    }
+    if (!shrink_run(import, error))
+        return false;
+    sort_cells(import);
+    if (!settle_duplicates(import, error))
+        return false;
+    sort_cells(import);
+    double started_at = import->steps ? import->steps[import->cells[0].step].started_at : 0;
+    import->run->started_at = started_at > 0 ? started_at : import->now;
+    return true;
+}
