@@ -21,6 +21,8 @@ struct fs_rail_match {
 /*
  * Matches by `map_path` if it is not NULL, else by subnet, else by PCI order. Candidates come
  * grouped by node. A port whose rail would be a guess is set aside as unusable, with the reason.
+ * So is one whose address is outside its rail's subnet. Finding no rail, as on a lone node, is no
+ * error.
  */
 bool fs_rails_match(struct fs_rail_candidate *candidates, size_t count, const char *map_path,
                     struct fs_rail_match *match, struct fs_error *error);
