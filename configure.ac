@@ -26,7 +26,7 @@ AC_DEFUN([FS_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
   [AC_MSG_ERROR([$2 not found: install the package $3])])])
 
 FS_REQUIRE([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev])
-FS_REQUIRE([CAIRO], [cairo], [libcairo2-dev])
+FS_REQUIRE([CAIRO], [cairo >= 1.16 fontconfig], [libcairo2-dev])
 FS_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 AC_CHECK_HEADER([csv.h], [], [AC_MSG_ERROR([libcsv not found: install the package libcsv-dev])])
 
