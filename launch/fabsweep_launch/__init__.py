@@ -1,0 +1,1 @@
+"""fabsweep-launch: starts mpirun safely, supervises it, and resumes without lost hosts."""

@@ -1,0 +1,68 @@
+"""Puts the pieces together."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from . import interrupt, network
+from .console import LaunchError, say
+from .database import Database
+from .hosts import Host
+from .mpirun import Mpirun
+from .options import Options, find_hosts, parse
+from .request import Request
+from .supervisor import Supervisor
+
+EXIT_USAGE = 2
+
+
+def _find_program(name: str, beside: Path) -> str:
+    path = shutil.which(name, path=str(beside)) or shutil.which(name)
+    if not path:
+        raise LaunchError(f"cannot find {name} in {beside} or on PATH")
+    return os.path.abspath(path)
+
+
+def _prepare_mpirun(options: Options, words: list[str], hosts: list[Host]) -> Mpirun:
+    given = None if options.management is None else network.check_management(options.management)
+    addresses = network.resolve(hosts)
+    network.mark_local(hosts, addresses)
+
+    @functools.lru_cache(maxsize=None)
+    def management() -> str:
+        chosen = given or network.derive_management(hosts, addresses)
+        say(f"MPI's own traffic uses {chosen}")
+        return chosen
+
+    return Mpirun(options.mpirun, words, management)
+
+
+def _launch(words: list[str], programs: Path, version: str) -> int:
+    options, mpirun_words, sweep_words = parse(words, version)
+    request = Request(sweep_words)
+    program = _find_program("fabsweep-run", programs)
+    if request.wants_help:
+        os.execv(program, [program, *sweep_words])
+    database = Database(request.database, _find_program("fabsweep", programs))
+    hosts = find_hosts(options)
+    if len(hosts) < 2 and request.is_sweep:
+        raise LaunchError(
+            "a sweep needs two hosts or more; to try it on one, name it twice in --hosts"
+        )
+    mpirun = _prepare_mpirun(options, mpirun_words, hosts)
+    with tempfile.TemporaryDirectory(prefix="fabsweep-launch-") as scratch:
+        supervisor = Supervisor(options, request, mpirun, program, database, hosts, Path(scratch))
+        return supervisor.run()
+
+
+def main(words: list[str], programs: Path, version: str) -> int:
+    interrupt.watch()
+    try:
+        return _launch(words, programs, version)
+    except (LaunchError, OSError) as error:
+        say(str(error))
+        return EXIT_USAGE

@@ -1,0 +1,58 @@
+"""The user's options for fabsweep-run, and how they change from one attempt to the next."""
+
+from __future__ import annotations
+
+import os
+
+from .console import LaunchError
+
+DEFAULT_DATABASE = "sweep.db"
+
+
+class Request:
+    def __init__(self, words: list[str]) -> None:
+        self._words = list(words)
+        # Absolute, because mpirun falls back on $HOME where the working folder is missing.
+        self.database = os.path.abspath(self._take("--db") or DEFAULT_DATABASE)
+        self._run = self._take("--run")
+        self._lost = self._take("--lost")
+        self._resumes = self._take_flag("--resume")
+        self._take_flag("--supervised")
+        self.wants_json = self._has("--json")
+        self.wants_help = self._has("--help", "-h", "--version")
+        self.is_sweep = not self._has("--check", "--watch", "--dry-run")
+
+    def _has(self, *names: str) -> bool:
+        return any(word.partition("=")[0] in names for word in self._words)
+
+    def _take_flag(self, name: str) -> bool:
+        found = name in self._words
+        self._words = [word for word in self._words if word != name]
+        return found
+
+    def _take(self, name: str) -> str | None:
+        value = None
+        kept = []
+        words = iter(self._words)
+        for word in words:
+            key, equals, attached = word.partition("=")
+            if key != name:
+                kept.append(word)
+                continue
+            value = attached if equals else next(words, "")
+            if not value or value.startswith("--"):
+                raise LaunchError(f"{name} needs a value")
+        self._words = kept
+        return value
+
+    def words(self, run_id: int | None, dropped: list[str]) -> list[str]:
+        """A resumed run knows its nodes. A new one must be told which are missing."""
+        words = ["--supervised", "--db", self.database, *self._words]
+        if run_id is not None:
+            return [*words, "--resume", "--run", str(run_id)]
+        if self._resumes:
+            words.append("--resume")
+        if self._run:
+            words += ["--run", self._run]
+        lost = ([self._lost] if self._lost else []) + ([] if self._resumes else dropped)
+        return [*words, "--lost", ",".join(lost)] if lost else words
