@@ -17,6 +17,7 @@ struct loader {
     struct fs_store *store;
     const struct fs_run *run;
     size_t rows;
+    uint32_t longest_range; /* steps past the first, of the counters seen so far */
 };
 
 static size_t port_index(const struct fs_run *run, uint32_t node, uint32_t rail)
@@ -76,6 +77,7 @@ static bool take_counter(void *context, const struct fs_counter *counter, struct
     unsigned signal = counter->delta.signal;
     double rate = fs_counter_rate(counter, &loader->run->ports[port]);
     loader->rows++;
+    loader->longest_range = FS_MAX(loader->longest_range, counter->last_step - counter->first_step);
     if (rate == 0)
         return true;
     activity->total[signal] += (float)counter->delta.value;
@@ -95,17 +97,17 @@ static bool scan(struct loader *loader, struct fs_counter_filter filter, struct 
     return fs_store_scan_counters(loader->store, loader->run, &filter, take_counter, loader, error);
 }
 
-/* Slow counters are stored with a later step, so each sample reads on until it finds some. */
+/* Slow counters are stored with a later step, so each sample reads on as far as they reach. */
 static bool scan_sample(struct loader *loader, const bool *sampled, struct fs_error *error)
 {
-    uint32_t reach = 0;
-    for (uint32_t step = 0; step < loader->run->step_count; step++) {
+    uint32_t since = LONGEST_RANGE;
+    for (uint32_t step = 0; step < loader->run->step_count; step++, since++) {
         if (sampled[step]) {
-            reach = step + LONGEST_RANGE;
+            since = 0;
             loader->rows = 0;
         }
         struct fs_counter_filter one_step = {.first_step = step, .end_step = step + 1};
-        if (step < reach && !loader->rows && !scan(loader, one_step, error))
+        if (since < LONGEST_RANGE && (!loader->rows || since <= loader->longest_range) && !scan(loader, one_step, error))
             return false;
     }
     return true;

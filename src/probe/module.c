@@ -77,7 +77,8 @@ bool fs_inventory_module(struct fs_inventory *inventory, struct fs_meters *meter
         snprintf(suffix, sizeof suffix, ".%s", access.interface);
     struct fs_words model = {0};
     fs_words_add(&model, "%s", *module.vendor ? module.vendor : "unnamed");
-    fs_words_add(&model, "%s", module.part);
+    if (*module.part)
+        fs_words_add(&model, "%s", module.part);
     return set_fact(inventory, "optic", suffix, model.text) &&
            set_fact(inventory, "optic_serial", suffix, module.serial) &&
            set_monitor(inventory, "optic_rx_dbm", "optic_rx_limits", suffix, &module.rx) &&
