@@ -19,6 +19,41 @@ void fs_copy(char *target, size_t size, const char *text)
     target[length] = '\0';
 }
 
+size_t fs_utf8_length(const char *text)
+{
+    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return bytes[0] != 0;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    unsigned code = bytes[0] & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fu);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+void fs_print_text(FILE *stream, const char *text)
+{
+    while (*text) {
+        const unsigned char *bytes = (const unsigned char *)text;
+        size_t length = fs_utf8_length(text);
+        if (length == 0 || bytes[0] < 0x20 || bytes[0] == 0x7f ||
+            (bytes[0] == 0xc2 && bytes[1] < 0xa0)) {
+            fprintf(stream, "\\x%02x", bytes[0]);
+            text++;
+        } else {
+            fwrite(text, 1, length, stream);
+            text += length;
+        }
+    }
+}
+
 int fs_natural_compare(const char *left, const char *right)
 {
     const char *a = left;

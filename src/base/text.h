@@ -12,6 +12,12 @@
 #define FS_COPY(array, text) fs_copy((array), sizeof(array), (text))
 void fs_copy(char *target, size_t size, const char *text);
 
+/* The length of the well-formed UTF-8 character that starts `text`, or 0 if there is none. */
+size_t fs_utf8_length(const char *text);
+
+/* Writes users' text for a terminal: control characters and malformed bytes become \xNN. */
+void fs_print_text(FILE *stream, const char *text);
+
 /* Orders gpu2 before gpu10. Returns 0 only for equal strings. */
 int fs_natural_compare(const char *left, const char *right);
 

@@ -27,6 +27,10 @@ struct fs_step_plan {
     size_t pair_count, pair_capacity;
 };
 
+/* False only when out of memory. */
+bool fs_step_plan_add(struct fs_step_plan *plan, uint32_t a, uint32_t b, uint32_t rail,
+                      enum fs_pair_directions directions);
+
 enum fs_plan_answer {
     FS_PLAN_STEP,
     FS_PLAN_WAIT, /* what comes next depends on a step that is not in the run yet */

@@ -9,6 +9,7 @@
 #include "model/run.h"
 
 enum fs_baseline_rule {
+    FS_BASELINE_AUTO, /* the run's own rule, else the robust one */
     FS_BASELINE_ROBUST,
     FS_BASELINE_MEAN,
 };
@@ -23,6 +24,10 @@ struct fs_verdict_options {
 };
 
 extern const struct fs_option fs_verdict_option_table[];
+
+/* `given` (which may be NULL) with those fallbacks filled in, but for `topology`. */
+struct fs_verdict_options fs_verdict_options_resolve(const struct fs_verdict_options *given,
+                                                     const struct fs_run *run);
 
 enum fs_finding_list {
     FS_STRAGGLERS,
@@ -55,7 +60,7 @@ extern const char *const fs_verdict_status_names[3];
 
 struct fs_finding {
     enum fs_finding_list list;
-    /* What was seen, such as slow, unreachable, corrupting, unsteady, slow-path. */
+    /* What was seen, such as slow, unreachable or corrupting. docs/verdict.md lists them all. */
     char kind[FS_CAUSE_SIZE];
     int node, rail; /* FS_NONE where it is about no single one */
     int peer;       /* the far end of a path, or FS_NONE */
@@ -80,7 +85,8 @@ struct fs_port_score {
 
 struct fs_verdict {
     enum fs_verdict_status status;
-    double threshold; /* percent, as applied */
+    double threshold;  /* percent, as applied */
+    double efficiency; /* the usual rate over the expected one; NAN where none is expected */
     struct fs_finding *findings;
     size_t finding_count, finding_capacity;
     uint64_t cells_measured, cells_possible;
@@ -99,6 +105,9 @@ void fs_verdict_destroy(struct fs_verdict *verdict);
 /* Appends a finding, valid until the next one is added. NULL when out of memory. */
 struct fs_finding *fs_verdict_add(struct fs_verdict *verdict, enum fs_finding_list list,
                                   const char *kind, int node, int rail);
+
+void fs_finding_clear(struct fs_finding *finding);
+void fs_finding_describe(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);
 
 /* Drops what does not fit. False only when out of memory. */
 bool fs_finding_add_evidence(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);

@@ -1,0 +1,133 @@
+/* How much was measured. Too little data is never healthy. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "verdict/judge.h"
+
+struct census {
+    uint64_t paced;
+    uint32_t *local_errors; /* indexed like run->ports */
+};
+
+static bool take_census(struct fs_judge *judge, struct census *census)
+{
+    const struct fs_run *run = judge->run;
+    size_t nodes = run->node_count;
+    uint8_t *seen = calloc(nodes * nodes * run->rail_count / 8 + 1, 1);
+    if (!seen)
+        return false;
+    for (size_t i = 0; i < run->cell_count; i++) {
+        const struct fs_cell *cell = &run->cells[i];
+        if (run->steps[cell->step].phase != FS_PHASE_SWEEP)
+            continue;
+        if (cell->status == FS_STATUS_LOCAL_ERROR) {
+            census->local_errors[cell->src * run->rail_count + cell->rail]++;
+            census->local_errors[cell->dst * run->rail_count + cell->rail]++;
+            continue;
+        }
+        size_t bit = (cell->src * nodes + cell->dst) * run->rail_count + cell->rail;
+        judge->verdict->cells_measured += !(seen[bit / 8] >> bit % 8 & 1);
+        seen[bit / 8] |= (uint8_t)(1u << bit % 8);
+        census->paced += (cell->flags & FS_CELL_PACED) != 0;
+    }
+    free(seen);
+    return true;
+}
+
+static uint64_t count_possible_cells(const struct fs_run *run)
+{
+    uint64_t cells = 0;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        uint64_t ports = 0;
+        for (uint32_t node = 0; node < run->node_count; node++)
+            ports += run->nodes[node].state != FS_NODE_EXCLUDED &&
+                     fs_run_port(run, node, rail)->info.state != FS_PORT_ABSENT;
+        cells += ports ? ports * (ports - 1) : 0;
+    }
+    return cells;
+}
+
+static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, uint32_t local_errors)
+{
+    const struct fs_run *run = judge->run;
+    const struct fs_rail_survey *on_rail = &judge->survey->rails[rail];
+    uint32_t cells = on_rail->ports[node].cells;
+    bool wanted = run->mode != FS_MODE_NODES || run->nodes[node].target;
+    struct fs_finding *finding = NULL;
+    if (local_errors > cells) {
+        finding = fs_judge_add(judge, FS_SETUP, "local-error", (int)node, (int)rail);
+        fs_finding_describe(finding, "in %u of its %u cells an end lacked a resource of its own",
+                            local_errors, local_errors + cells);
+        FS_COPY(finding->next_step,
+                "Read the error in `fabsweep export`; check the host's limits.");
+    } else if (cells == 0 && wanted && run->finished && run->source != FS_SOURCE_IMPORT) {
+        finding = fs_judge_add(judge, FS_SETUP, "not-measured", (int)node, (int)rail);
+        fs_finding_describe(finding,
+                            "it was not measured: the run had no partner or no time for it");
+    }
+    if (finding)
+        FS_COPY(finding->cause, finding->kind);
+}
+
+static void note(struct fs_judge *judge, const char *kind, const char *summary)
+{
+    fs_finding_describe(fs_judge_add(judge, FS_NOTES, kind, FS_NONE, FS_NONE), "%s", summary);
+}
+
+static void note_limits(struct fs_judge *judge, const struct census *census)
+{
+    const struct fs_run *run = judge->run;
+    const struct fs_verdict *verdict = judge->verdict;
+    if (!run->finished)
+        note(judge, "partial", "the run is partial: finish it with --resume");
+    if (verdict->cells_measured < verdict->cells_possible) {
+        bool most = 2 * verdict->cells_measured < verdict->cells_possible;
+        fs_finding_describe(
+            fs_judge_add(judge, FS_NOTES, "not-tested", FS_NONE, FS_NONE),
+            "%s paths were not tested: %" PRIu64 " of %" PRIu64 " cells are missing",
+            most ? "most" : "some", verdict->cells_possible - verdict->cells_measured,
+            verdict->cells_possible);
+    }
+    if (census->paced > 0)
+        note(judge, "paced", "--verify full held the rates down, so speed was not judged");
+    if (run->node_count == 2)
+        note(judge, "two-nodes", "two nodes cannot be compared with others, or told apart");
+}
+
+static void note_noise(struct fs_judge *judge, uint32_t index)
+{
+    const struct fs_rail_survey *rail = &judge->survey->rails[index];
+    double applied = 100 * (1 - (double)rail->limit);
+    if (applied > judge->verdict->threshold + 1)
+        fs_finding_describe(fs_judge_add(judge, FS_NOTES, "noisy", FS_NONE, (int)index),
+                            "readings vary by about %.0f%%, so slow means %.0f%% under, not %.4g%%",
+                            100 * rail->noise, applied, judge->verdict->threshold);
+}
+
+void fs_judge_coverage(struct fs_judge *judge)
+{
+    const struct fs_run *run = judge->run;
+    struct census census = {
+        .local_errors = calloc((size_t)run->node_count * run->rail_count + 1, sizeof(uint32_t))};
+    if (!census.local_errors || !take_census(judge, &census)) {
+        judge->failed = true;
+        free(census.local_errors);
+        return;
+    }
+    judge->verdict->cells_possible = count_possible_cells(run);
+    bool judged = census.paced > 0;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        judged |= judge->survey->rails[rail].typical_gbps > 0;
+        note_noise(judge, rail);
+        for (uint32_t node = 0; node < run->node_count; node++)
+            if (fs_run_port_usable(run, node, rail))
+                judge_port(judge, node, rail, census.local_errors[node * run->rail_count + rail]);
+    }
+    if (!judged && run->finished)
+        fs_finding_describe(fs_judge_add(judge, FS_FABRIC, "no-data", FS_NONE, FS_NONE),
+                            "no cell has a rate, so nothing can be called healthy");
+    note_limits(judge, &census);
+    free(census.local_errors);
+}

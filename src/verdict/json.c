@@ -1,0 +1,118 @@
+/* The verdict as schema/verdict.schema.json describes it. Keys may be added, never changed. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "verdict/verdict.h"
+
+#define FORMAT 1
+
+/* Null for "". JSON cannot hold malformed UTF-8, so such bytes become question marks. */
+static json_t *text_or_null(const char *text)
+{
+    if (!*text)
+        return json_null();
+    char *clean = strdup(text);
+    for (char *at = clean; at && *at; at += fs_utf8_length(at))
+        if (fs_utf8_length(at) == 0)
+            *at = '?';
+    json_t *string = clean ? json_string(clean) : NULL;
+    free(clean);
+    return string;
+}
+
+/* Rounded to the digits that a measurement can have, whatever its magnitude. */
+static json_t *number_or_null(double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.5g", value);
+    return isfinite(value) ? json_real(strtod(text, NULL)) : json_null();
+}
+
+static json_t *node_name(const struct fs_run *run, int node)
+{
+    return text_or_null(node == FS_NONE ? "" : run->nodes[node].name);
+}
+
+/* Takes over both arguments; a failure on the way makes the result NULL. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *finding_json(const struct fs_finding *finding, const struct fs_run *run)
+{
+    json_t *evidence = json_array();
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        evidence = append(evidence, text_or_null(finding->evidence[i]));
+    json_t *members = json_array();
+    for (size_t i = 0; i < finding->member_count; i++)
+        members = append(members, node_name(run, finding->members[i]));
+
+    const char *guid = "";
+    if (finding->node != FS_NONE && finding->rail != FS_NONE)
+        guid = fs_run_port(run, (uint32_t)finding->node, (uint32_t)finding->rail)->info.guid;
+    enum fs_direction direction = finding->direction;
+    if (direction == FS_DIRECTION_NONE && finding->list <= FS_SUSPECTS)
+        direction = FS_DIRECTION_BOTH;
+
+    /* clang-format off */
+    return json_pack("{so so so so so so so so so so so so so so}",
+        "node", node_name(run, finding->node),
+        "rail", finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
+        "direction", text_or_null(fs_direction_names[direction]),
+        "gbps", number_or_null(finding->gbps),
+        "baseline_gbps", number_or_null(finding->baseline_gbps),
+        "cause", text_or_null(finding->cause),
+        "evidence", evidence,
+        "kind", text_or_null(finding->kind),
+        "summary", text_or_null(finding->summary),
+        "next_step", text_or_null(finding->next_step),
+        "part", text_or_null(finding->part),
+        "guid", text_or_null(guid),
+        "peer", node_name(run, finding->peer),
+        "members", members);
+    /* clang-format on */
+}
+
+static json_t *list_json(const struct fs_verdict *verdict, const struct fs_run *run,
+                         enum fs_finding_list list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < verdict->finding_count; i++)
+        if (verdict->findings[i].list == list)
+            array = append(array, finding_json(&verdict->findings[i], run));
+    return array;
+}
+
+json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run)
+{
+    /* clang-format off */
+    json_t *coverage = json_pack("{sb sI sI sI sI}",
+        "finished", run->finished,
+        "nodes", (json_int_t)run->node_count,
+        "rails", (json_int_t)run->rail_count,
+        "cells_measured", (json_int_t)verdict->cells_measured,
+        "cells_possible", (json_int_t)verdict->cells_possible);
+    return json_pack("{si sI ss so so so so so so ss ss sf sf so so}",
+        "format", FORMAT,
+        "run", (json_int_t)run->id,
+        "status", fs_verdict_status_names[verdict->status],
+        "stragglers", list_json(verdict, run, FS_STRAGGLERS),
+        "suspects", list_json(verdict, run, FS_SUSPECTS),
+        "fabric", list_json(verdict, run, FS_FABRIC),
+        "setup", list_json(verdict, run, FS_SETUP),
+        "notes", list_json(verdict, run, FS_NOTES),
+        "coverage", coverage,
+        "source", fs_source_names[run->source],
+        "mode", fs_mode_names[run->mode],
+        "started_at", run->started_at,
+        "measured_at", run->measured_at,
+        "threshold", number_or_null(verdict->threshold),
+        "efficiency", number_or_null(verdict->efficiency));
+    /* clang-format on */
+}

@@ -1,0 +1,47 @@
+/* Private to the verdict: the rules that turn a survey and its retests into findings. */
+#ifndef FS_VERDICT_JUDGE_H
+#define FS_VERDICT_JUDGE_H
+
+#include "verdict/cases.h"
+
+/* A rule that runs out of memory sets `failed` and carries on with a finding that nobody reads. */
+struct fs_judge {
+    const struct fs_run *run;
+    const struct fs_survey *survey;
+    const struct fs_cases *cases;
+    struct fs_verdict *verdict;
+    bool failed;
+    struct fs_finding discarded;
+};
+
+/* Never NULL, and valid until the next one is added. */
+struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list, const char *kind,
+                                int node, int rail);
+void fs_judge_evidence(struct fs_judge *judge, struct fs_finding *finding, const char *format, ...)
+    FS_PRINTF(3, 4);
+void fs_judge_member(struct fs_judge *judge, struct fs_finding *finding, uint32_t node);
+
+/* Removes the findings whose `kind` has been emptied. */
+void fs_judge_drop_withdrawn(struct fs_judge *judge);
+
+/* "the leaf NAME", or "a group" where leaves were inferred. */
+struct fs_group_name {
+    char text[80];
+};
+struct fs_group_name fs_group_name(const struct fs_run *run, uint32_t member);
+
+void fs_judge_ports(struct fs_judge *judge);
+void fs_judge_by_mean(struct fs_judge *judge);
+void fs_judge_corruption(struct fs_judge *judge);
+void fs_judge_shared_faults(struct fs_judge *judge); /* merges the findings about ports */
+void fs_judge_fabric(struct fs_judge *judge);
+void fs_judge_line_rate(struct fs_judge *judge);
+void fs_judge_setup(struct fs_judge *judge);
+void fs_judge_coverage(struct fs_judge *judge);
+
+static inline double fs_percent_under(double gbps, double baseline_gbps)
+{
+    return 100 * (1 - gbps / baseline_gbps);
+}
+
+#endif

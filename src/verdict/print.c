@@ -1,0 +1,134 @@
+/* The verdict for people. Every line may hold a node's name, so all text is escaped. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "verdict/verdict.h"
+
+#define MOST_LISTED 40 /* but stragglers are listed in full */
+#define MOST_MEMBERS 8
+
+static size_t count_in(const struct fs_verdict *verdict, enum fs_finding_list list)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < verdict->finding_count; i++)
+        count += verdict->findings[i].list == list;
+    return count;
+}
+
+static void print_line(FILE *stream, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    fprintf(stream, "      %s", label);
+    fs_print_text(stream, text);
+    fputc('\n', stream);
+}
+
+static void print_subject(const struct fs_finding *finding, const struct fs_run *run, FILE *stream)
+{
+    if (finding->node != FS_NONE)
+        fs_print_text(stream, run->nodes[finding->node].name);
+    if (finding->peer != FS_NONE) {
+        fputs(" <-> ", stream);
+        fs_print_text(stream, run->nodes[finding->peer].name);
+    }
+    if (finding->rail != FS_NONE)
+        fprintf(stream, "%srail %d", finding->node == FS_NONE ? "" : " ", finding->rail);
+    if (finding->direction == FS_DIRECTION_TX || finding->direction == FS_DIRECTION_RX)
+        fprintf(stream, " %s", fs_direction_names[finding->direction]);
+    if (finding->node != FS_NONE || finding->rail != FS_NONE)
+        fputs(": ", stream);
+}
+
+static void print_members(const struct fs_finding *finding, const struct fs_run *run, FILE *stream)
+{
+    for (size_t i = 0; i < FS_MIN(finding->member_count, MOST_MEMBERS); i++) {
+        fputs(i == 0 ? "      nodes: " : ", ", stream);
+        fs_print_text(stream, run->nodes[finding->members[i]].name);
+    }
+    if (finding->member_count > MOST_MEMBERS)
+        fprintf(stream, " and %zu more", finding->member_count - MOST_MEMBERS);
+    if (finding->member_count > 0)
+        fputc('\n', stream);
+}
+
+static void print_finding(const struct fs_finding *finding, const struct fs_run *run, FILE *stream)
+{
+    fputs("  ", stream);
+    print_subject(finding, run, stream);
+    fs_print_text(stream, *finding->summary ? finding->summary : finding->kind);
+    fputc('\n', stream);
+    print_members(finding, run, stream);
+    print_line(stream, "cause: ", finding->cause);
+    print_line(stream, "part: ", finding->part);
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        print_line(stream, "- ", finding->evidence[i]);
+    print_line(stream, "next: ", finding->next_step);
+}
+
+static void print_list(const struct fs_verdict *verdict, const struct fs_run *run,
+                       enum fs_finding_list list, FILE *stream)
+{
+    static const char *const titles[FS_FINDING_LIST_COUNT] = {"Stragglers", "Suspects (not proven)",
+                                                              "Fabric", "Set-up", "Notes"};
+    size_t count = count_in(verdict, list);
+    size_t shown = list == FS_STRAGGLERS ? count : FS_MIN(count, MOST_LISTED);
+    if (count > 0)
+        fprintf(stream, "\n%s\n", titles[list]);
+    for (size_t i = 0, printed = 0; printed < shown; i++) {
+        if (verdict->findings[i].list == list) {
+            print_finding(&verdict->findings[i], run, stream);
+            printed++;
+        }
+    }
+    if (shown < count)
+        fprintf(stream, "  and %zu more, which --json lists\n", count - shown);
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_rates(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+{
+    double low = NAN;
+    double high = NAN;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        low = fmin(low, verdict->typical_gbps[rail]);
+        high = fmax(high, verdict->typical_gbps[rail]);
+    }
+    if (isnan(low))
+        return;
+    if (low < 0.95 * high)
+        fprintf(stream, "Usual rate: %s to %s each way, by rail", fs_rate_text(low).text,
+                fs_rate_text(high).text);
+    else
+        fprintf(stream, "Usual rate: %s each way", fs_rate_text((low + high) / 2).text);
+    if (!isnan(verdict->efficiency))
+        fprintf(stream, ", %.0f%% of the expected rate", 100 * verdict->efficiency);
+    fputc('\n', stream);
+}
+
+void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+{
+    fprintf(stream, "Run %" PRId64 " (%s, %s%s): %u node%s, %u rail%s, ", run->id,
+            fs_source_titles[run->source], fs_mode_names[run->mode],
+            run->finished ? "" : ", partial", run->node_count, plural(run->node_count),
+            run->rail_count, plural(run->rail_count));
+    fprintf(stream, "%" PRIu64 " of %" PRIu64 " cells measured\n", verdict->cells_measured,
+            verdict->cells_possible);
+    print_rates(verdict, run, stream);
+
+    size_t stragglers = count_in(verdict, FS_STRAGGLERS);
+    if (verdict->status == FS_VERDICT_STRAGGLERS)
+        fprintf(stream, "Verdict: %zu straggler%s\n", stragglers, plural(stragglers));
+    else if (verdict->status == FS_VERDICT_ATTENTION)
+        fputs("Verdict: attention (no straggler, but not clean)\n", stream);
+    else
+        fputs("Verdict: healthy\n", stream);
+    for (enum fs_finding_list list = 0; list < FS_FINDING_LIST_COUNT; list++)
+        print_list(verdict, run, list, stream);
+}

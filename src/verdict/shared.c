@@ -1,0 +1,204 @@
+/* Ports that fail together share a cause: their leaf switch, their whole rail, or their node. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "verdict/judge.h"
+
+#define SAME_RATE 0.92 /* one switch slows its ports alike; separate faults seldom agree so well \
+                        */
+#define COINCIDENCE 1e-6
+#define EVERY_GROUP (-2)
+
+struct merger {
+    struct fs_judge *judge;
+    size_t *at;      /* indexed like run->ports: one more than the index of its finding, or 0 */
+    uint32_t *crowd; /* the nodes under consideration */
+};
+
+static struct fs_finding *finding_at(const struct merger *merger, uint32_t node, uint32_t rail)
+{
+    size_t at = merger->at[(size_t)node * merger->judge->run->rail_count + rail];
+    struct fs_finding *finding = at ? &merger->judge->verdict->findings[at - 1] : NULL;
+    return finding && *finding->kind ? finding : NULL;
+}
+
+static bool is_kind(const struct fs_finding *finding, const char *kind)
+{
+    return finding && strcmp(finding->kind, kind) == 0;
+}
+
+static bool alike(const struct fs_finding *a, const struct fs_finding *b)
+{
+    if (!is_kind(b, a->kind) || a->direction != b->direction)
+        return false;
+    return isnan(a->gbps) || fmin(a->gbps, b->gbps) >= SAME_RATE * fmax(a->gbps, b->gbps);
+}
+
+/* Lists the group's ports whose finding is like `model`; *size counts all its measured ports. */
+static uint32_t gather(struct merger *merger, const struct fs_finding *model, int group,
+                       uint32_t *size)
+{
+    const struct fs_judge *judge = merger->judge;
+    uint32_t rail = (uint32_t)model->rail;
+    uint32_t count = 0;
+    *size = 0;
+    for (uint32_t node = 0; node < judge->run->node_count; node++) {
+        if ((group != EVERY_GROUP && judge->verdict->groups[node] != group) ||
+            judge->survey->rails[rail].ports[node].cells == 0)
+            continue;
+        ++*size;
+        if (alike(model, finding_at(merger, node, rail)))
+            merger->crowd[count++] = node;
+    }
+    return count;
+}
+
+/* Replaces the crowd's findings by one about the fabric. */
+static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint32_t count,
+                                      const char *kind, const char *next_step)
+{
+    struct fs_judge *judge = merger->judge;
+    struct fs_finding *merged = fs_judge_add(judge, FS_FABRIC, kind, FS_NONE, (int)rail);
+    for (uint32_t i = 0; i < count; i++) {
+        struct fs_finding *own = finding_at(merger, merger->crowd[i], rail);
+        if (i < 3)
+            fs_judge_evidence(judge, merged, "%s: %s", judge->run->nodes[own->node].name,
+                              own->summary);
+        merged->gbps = fmin(merged->gbps, own->gbps);
+        merged->baseline_gbps = own->baseline_gbps;
+        fs_judge_member(judge, merged, merger->crowd[i]);
+        own->kind[0] = '\0';
+    }
+    FS_COPY(merged->next_step, next_step);
+    return merged;
+}
+
+static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
+{
+    bool cut_off = is_kind(model, "cut-off");
+    uint32_t size;
+    uint32_t count = gather(merger, model, EVERY_GROUP, &size);
+    if (count < 2 || (!cut_off && (2 * count <= size || size < 3)))
+        return;
+    struct fs_finding *merged =
+        merge_crowd(merger, (uint32_t)model->rail, count, cut_off ? "partition" : "rail-down",
+                    cut_off ? "Check the uplinks of these nodes' switch, and its routes."
+                            : "Check this rail's switches, routes, addresses and MTU.");
+    fs_finding_describe(merged,
+                        cut_off
+                            ? "%u of %u ports reach each other but not the rest"
+                            : "%u of %u ports cannot move data, too many for faults of their own",
+                        count, size);
+}
+
+static bool points_at_switch(struct merger *merger, const struct fs_finding *model, int group,
+                             uint32_t *count, uint32_t *size)
+{
+    uint32_t rail_size;
+    uint32_t on_rail = gather(merger, model, EVERY_GROUP, &rail_size);
+    *count = gather(merger, model, group, size);
+    if (*count < 2 || *size == rail_size)
+        return false;
+    double elsewhere = (on_rail - *count + 0.5) / (rail_size - *size + 1);
+    if (*count == *size)
+        return true;
+    if (*count >= 3 && 2 * *count > *size)
+        return fs_beyond_chance(*count, *size, elsewhere, 0.01 * *size / rail_size);
+    return *count >= 4 && fs_beyond_chance(*count, *size, elsewhere, COINCIDENCE);
+}
+
+static void merge_by_leaf(struct merger *merger, const struct fs_finding *model)
+{
+    int group = merger->judge->verdict->groups[model->node];
+    uint32_t count;
+    uint32_t size;
+    if (group == FS_NONE || !points_at_switch(merger, model, group, &count, &size))
+        return;
+    const char *how = isnan(model->gbps) ? "fail" : "are slow";
+    struct fs_finding *merged =
+        merge_crowd(merger, (uint32_t)model->rail, count, "leaf-fault",
+                    "Check the switch and what these ports share on it, before any of the nodes.");
+    fs_finding_describe(merged, "%u of %u ports on %s %s together, which points at the switch",
+                        count, size, fs_group_name(merger->judge->run, merger->crowd[0]).text, how);
+}
+
+/* A node that is alike on every one of its rails gets one finding, that of its worst port. */
+static void merge_by_node(struct merger *merger, uint32_t node)
+{
+    const struct fs_run *run = merger->judge->run;
+    struct fs_finding *worst = NULL;
+    unsigned directions = 0;
+    uint32_t ports = 0;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        if (fs_run_port(run, node, rail)->info.state == FS_PORT_ABSENT)
+            continue;
+        struct fs_finding *own = finding_at(merger, node, rail);
+        if (!own || (worst && (!is_kind(own, worst->kind) || own->list != worst->list)))
+            return;
+        worst = !worst || own->gbps < worst->gbps ? own : worst;
+        directions |= own->direction;
+        ports++;
+    }
+    if (ports < 2)
+        return;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        struct fs_finding *own = finding_at(merger, node, rail);
+        if (own && own != worst)
+            own->kind[0] = '\0';
+    }
+    fs_judge_evidence(merger->judge, worst,
+                      "all %u of its ports are affected; these figures are "
+                      "from rail %d",
+                      ports, worst->rail);
+    worst->rail = FS_NONE;
+    worst->direction = (enum fs_direction)directions;
+    if (worst->list == FS_STRAGGLERS && is_kind(worst, "slow"))
+        FS_COPY(worst->next_step, "Check what its ports share: PCIe, memory, BIOS and cooling.");
+}
+
+static void merge_all(struct merger *merger)
+{
+    const struct fs_judge *judge = merger->judge;
+    struct fs_verdict *verdict = judge->verdict;
+    size_t count = verdict->finding_count;
+    for (size_t i = 0; i < count; i++) {
+        const struct fs_finding *finding = &verdict->findings[i];
+        if (finding->list <= FS_SUSPECTS)
+            merger->at[(size_t)finding->node * judge->run->rail_count + (size_t)finding->rail] =
+                i + 1;
+    }
+    /* Each takes a copy, since adding a finding may move the others. */
+    for (size_t i = 0; i < count; i++) {
+        struct fs_finding model = verdict->findings[i];
+        if (is_kind(&model, "unreachable") || is_kind(&model, "cut-off"))
+            merge_by_rail(merger, &model);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct fs_finding model = verdict->findings[i];
+        bool by_rate =
+            is_kind(&model, "slow") && judge->survey->options.baseline != FS_BASELINE_MEAN;
+        if (by_rate || is_kind(&model, "unreachable") || is_kind(&model, "partly-slow"))
+            merge_by_leaf(merger, &model);
+    }
+    for (uint32_t node = 0; node < judge->run->node_count; node++)
+        merge_by_node(merger, node);
+}
+
+void fs_judge_shared_faults(struct fs_judge *judge)
+{
+    const struct fs_run *run = judge->run;
+    struct merger merger = {
+        .judge = judge,
+        .at = calloc((size_t)run->node_count * run->rail_count + 1, sizeof *merger.at),
+        .crowd = calloc(run->node_count + 1, sizeof *merger.crowd)};
+    if (merger.at && merger.crowd)
+        merge_all(&merger);
+    else
+        judge->failed = true;
+    free(merger.at);
+    free(merger.crowd);
+    fs_judge_drop_withdrawn(judge);
+}

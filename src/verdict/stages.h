@@ -1,0 +1,54 @@
+/* Private to the survey: the stages that fill in one rail, in the order they run. */
+#ifndef FS_VERDICT_STAGES_H
+#define FS_VERDICT_STAGES_H
+
+#include "verdict/survey.h"
+
+struct fs_rail_work {
+    const struct fs_run *run;
+    double threshold;
+    uint32_t index;
+    struct fs_rail_survey *rail;
+    struct fs_matrix matrix;
+    float *values; /* scratch: room for every edge, and for each side of every node */
+};
+
+/* Those that return bool fail only when out of memory. */
+void fs_survey_levels(struct fs_rail_work *work);
+bool fs_survey_groups(struct fs_rail_work *work);
+void fs_survey_noise(struct fs_rail_work *work);
+bool fs_survey_distances(struct fs_rail_work *work);
+bool fs_survey_failures(struct fs_rail_work *work);
+bool fs_survey_slow_cells(struct fs_rail_work *work);
+void fs_survey_steadiness(struct fs_rail_work *work);
+void fs_survey_partners(struct fs_rail_work *work);
+
+/* Keeps the pair among the rail's worst paths, if it is one of them. */
+void fs_survey_add_path(struct fs_rail_survey *rail, struct fs_path path);
+
+/* Readings this close to each other count as the same rate. */
+static inline float fs_same_rate(const struct fs_rail_work *work)
+{
+    return (float)(1 - work->threshold / 150);
+}
+
+static inline float fs_edge_share(const struct fs_rail_survey *rail, uint32_t node,
+                                  const struct fs_edge *edge)
+{
+    return edge->gbps / fs_pair_full(rail, node, edge->peer);
+}
+
+/* Whether the edge has a rate that its far end did not hold down. */
+static inline bool fs_edge_is_fair(const struct fs_rail_survey *rail, const struct fs_edge *edge,
+                                   unsigned side)
+{
+    unsigned far_side = side == FS_TX ? FS_WEAK_RX : FS_WEAK_TX;
+    return edge->gbps >= 0 && !(rail->ports[edge->peer].concerns & far_side);
+}
+
+static inline bool fs_is_sound(const struct fs_rail_survey *rail, uint32_t node)
+{
+    return rail->ports[node].cells > 0 && !(rail->ports[node].concerns & FS_WEAK);
+}
+
+#endif
