@@ -49,7 +49,7 @@ static void add_pair(struct builder *builder, uint32_t a, uint32_t b, uint32_t r
 }
 
 struct choice {
-    const struct fs_case *item;
+    const struct fs_port_case *item;
     const struct fs_trials *trials;
     int partner;
     uint32_t cost;
@@ -65,9 +65,9 @@ enum {
 static void consider(const struct builder *builder, struct choice *choice, uint32_t partner,
                      bool wanted_anywhere)
 {
-    const struct fs_case *item = choice->item;
+    const struct fs_port_case *item = choice->item;
     const struct fs_rail_survey *rail = &builder->cases->survey->rails[item->rail];
-    const struct fs_case *own_case = builder->cases->rails[item->rail].by_node[partner];
+    const struct fs_port_case *own_case = builder->cases->rails[item->rail].by_node[partner];
     if (!is_free(builder, partner, item->rail) || rail->ports[partner].cells == 0)
         return;
     uint32_t cost = COST_MET * fs_times_met(choice->trials, partner);
@@ -86,7 +86,7 @@ static void consider(const struct builder *builder, struct choice *choice, uint3
     }
 }
 
-static int choose_partner(const struct builder *builder, const struct fs_case *item,
+static int choose_partner(const struct builder *builder, const struct fs_port_case *item,
                           const struct fs_trials *trials)
 {
     const struct fs_port_survey *port =
@@ -101,14 +101,15 @@ static int choose_partner(const struct builder *builder, const struct fs_case *i
     return choice.partner;
 }
 
-static bool owes_witness(const struct builder *builder, const struct fs_case *item, unsigned side)
+static bool owes_witness(const struct builder *builder, const struct fs_port_case *item,
+                         unsigned side)
 {
     int witness = builder->cases->survey->rails[item->rail].ports[item->node].witness;
     return witness != FS_NONE && fs_run_port_usable(builder->run, (uint32_t)witness, item->rail) &&
            !fs_times_met(&item->one_way[side], (uint32_t)witness);
 }
 
-static void add_one_way(struct builder *builder, const struct fs_case *item, bool with_witness)
+static void add_one_way(struct builder *builder, const struct fs_port_case *item, bool with_witness)
 {
     const struct fs_port_survey *port =
         &builder->cases->survey->rails[item->rail].ports[item->node];
@@ -179,7 +180,7 @@ static void add_retests(struct builder *builder)
             add_reference(builder, rail, turn % 2);
 }
 
-static void add_confirmation(struct builder *builder, const struct fs_case *item)
+static void add_confirmation(struct builder *builder, const struct fs_port_case *item)
 {
     if (!fs_case_recovered(item) || item->duplex.outcome != FS_OPEN ||
         !has_room(builder, item->rail) || !is_free(builder, item->node, item->rail))
@@ -203,7 +204,7 @@ static void add_confirmation(struct builder *builder, const struct fs_case *item
 
 static bool is_doubted(const struct builder *builder, uint32_t node, uint32_t rail)
 {
-    const struct fs_case *item = builder->cases->rails[rail].by_node[node];
+    const struct fs_port_case *item = builder->cases->rails[rail].by_node[node];
     return item && (fs_case_has(item, FS_PROVEN_DEAD) || fs_case_has(item, FS_PROVEN_SLOW));
 }
 

@@ -28,7 +28,7 @@ bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t no
                         uint32_t partner)
 {
     const struct fs_port_survey *ports = cases->survey->rails[rail].ports;
-    const struct fs_case *own_case = cases->rails[rail].by_node[partner];
+    const struct fs_port_case *own_case = cases->rails[rail].by_node[partner];
     return ports[partner].cells > ports[partner].failed_cells && !ports[partner].dips &&
            ports[partner].speed >= ports[node].speed && (!own_case || fs_case_recovered(own_case));
 }
@@ -75,7 +75,8 @@ static void take_reference(const struct fs_cases *cases, const struct fs_cell *c
 static void take_port_cell(struct fs_cases *cases, const struct fs_cell *cell, unsigned side,
                            bool confirming)
 {
-    struct fs_case *item = cases->rails[cell->rail].by_node[side == FS_TX ? cell->src : cell->dst];
+    struct fs_port_case *item =
+        cases->rails[cell->rail].by_node[side == FS_TX ? cell->src : cell->dst];
     if (item)
         add_trial(confirming ? &item->duplex : &item->one_way[side], cell,
                   side == FS_TX ? cell->dst : cell->src);
@@ -89,7 +90,7 @@ static void take_cells(struct fs_cases *cases, struct references *references)
         first--;
     for (size_t i = first; i < run->cell_count; i++) {
         const struct fs_cell *cell = &run->cells[i];
-        struct fs_case *const *by_node = cases->rails[cell->rail].by_node;
+        struct fs_port_case *const *by_node = cases->rails[cell->rail].by_node;
         bool confirming = run->steps[cell->step].phase == FS_PHASE_CONFIRM;
         bool one_way = cell->flags & FS_CELL_ONE_WAY;
         if (!one_way && take_path_cell(cases, cell))
@@ -140,7 +141,7 @@ struct reading_counts {
     bool witness_heard;
 };
 
-static void count_rate(const struct fs_cases *cases, const struct fs_case *item,
+static void count_rate(const struct fs_cases *cases, const struct fs_port_case *item,
                        const struct fs_trial *trial, struct reading_counts *counts)
 {
     const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
@@ -159,7 +160,7 @@ static void count_rate(const struct fs_cases *cases, const struct fs_case *item,
 }
 
 static struct reading_counts count_readings(const struct fs_cases *cases,
-                                            const struct fs_case *item,
+                                            const struct fs_port_case *item,
                                             const struct fs_trials *trials)
 {
     const struct fs_run *run = cases->survey->run;
@@ -191,7 +192,7 @@ static struct reading_counts count_readings(const struct fs_cases *cases,
     return counts;
 }
 
-static void judge_one_way(const struct fs_cases *cases, const struct fs_case *item,
+static void judge_one_way(const struct fs_cases *cases, const struct fs_port_case *item,
                           struct fs_trials *trials)
 {
     const struct fs_rail_cases *own = &cases->rails[item->rail];
@@ -234,7 +235,7 @@ static float lowest_in_step(const struct fs_trials *trials, uint32_t *at)
 }
 
 /* One reading can dip or collide, so it takes two in a row to be slow again. */
-static void judge_duplex(const struct fs_cases *cases, struct fs_case *item)
+static void judge_duplex(const struct fs_cases *cases, struct fs_port_case *item)
 {
     const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
     const struct fs_port_survey *port = &rail->ports[item->node];
@@ -287,7 +288,8 @@ static void open_cases(struct fs_cases *cases, uint32_t index)
         const struct fs_port_survey *port = &cases->survey->rails[index].ports[node];
         if (port->concerns) {
             own->by_node[node] = &cases->items[cases->count++];
-            *own->by_node[node] = (struct fs_case){.node = (uint16_t)node, .rail = (uint8_t)index};
+            *own->by_node[node] =
+                (struct fs_port_case){.node = (uint16_t)node, .rail = (uint8_t)index};
             own->case_count++;
         } else if (port->cells > port->failed_cells && fs_run_port_usable(run, node, index)) {
             own->healthy_ports++;
@@ -326,7 +328,7 @@ struct fs_cases *fs_cases_create(const struct fs_survey *survey)
         cases && references && (cases->items = calloc(candidates + 1, sizeof *cases->items));
     for (uint32_t rail = 0; ready && rail < run->rail_count; rail++) {
         cases->survey = survey;
-        cases->rails[rail].by_node = calloc(run->node_count + 1, sizeof(struct fs_case *));
+        cases->rails[rail].by_node = calloc(run->node_count + 1, sizeof(struct fs_port_case *));
         ready = cases->rails[rail].by_node != NULL;
         if (ready)
             open_cases(cases, rail);

@@ -33,7 +33,7 @@ struct fs_trials {
     uint32_t partner_count;    /* distinct healthy ones */
 };
 
-struct fs_case {
+struct fs_port_case {
     uint16_t node;
     uint8_t rail;
     struct fs_trials one_way[FS_SIDES];
@@ -41,7 +41,7 @@ struct fs_case {
 };
 
 struct fs_rail_cases {
-    struct fs_case **by_node; /* NULL for a port that is no candidate */
+    struct fs_port_case **by_node; /* NULL for a port that is no candidate */
     struct fs_trials paths[FS_RETESTED_PATHS];
     uint32_t case_count, healthy_ports;
     /* What healthy ports reached in the same steps, as shares of their sweep level. */
@@ -51,7 +51,7 @@ struct fs_rail_cases {
 
 struct fs_cases {
     const struct fs_survey *survey;
-    struct fs_case *items;
+    struct fs_port_case *items;
     size_t count;
     struct fs_rail_cases rails[FS_MAX_RAILS];
 };
@@ -69,12 +69,12 @@ bool fs_is_far_reference(const struct fs_survey *survey, uint32_t rail, uint32_t
 
 uint32_t fs_times_met(const struct fs_trials *trials, uint32_t partner);
 
-static inline bool fs_case_has(const struct fs_case *item, enum fs_outcome outcome)
+static inline bool fs_case_has(const struct fs_port_case *item, enum fs_outcome outcome)
 {
     return item->one_way[FS_TX].outcome == outcome || item->one_way[FS_RX].outcome == outcome;
 }
 
-static inline bool fs_case_recovered(const struct fs_case *item)
+static inline bool fs_case_recovered(const struct fs_port_case *item)
 {
     return item->one_way[FS_TX].outcome == FS_CLEARED && item->one_way[FS_RX].outcome == FS_CLEARED;
 }

@@ -120,7 +120,7 @@ static void blame_port(struct inquiry *inquiry, uint32_t node)
     struct fs_judge *judge = inquiry->judge;
     struct port_record *record = &inquiry->ports[node];
     const struct fs_port_survey *port = &judge->survey->rails[inquiry->rail].ports[node];
-    const struct fs_case *retests = judge->cases->rails[inquiry->rail].by_node[node];
+    const struct fs_port_case *retests = judge->cases->rails[inquiry->rail].by_node[node];
     bool proven = judge->run->finished || (retests && !fs_case_has(retests, FS_OPEN));
     withdraw_lesser_findings(judge->verdict, (int)node, (int)inquiry->rail);
     struct fs_finding *finding = fs_judge_add(judge, proven ? FS_STRAGGLERS : FS_SUSPECTS,

@@ -32,7 +32,7 @@ static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
 
 static bool is_blamed(const struct fs_judge *judge, uint32_t rail, uint32_t node)
 {
-    const struct fs_case *item = judge->cases->rails[rail].by_node[node];
+    const struct fs_port_case *item = judge->cases->rails[rail].by_node[node];
     return item && (fs_case_has(item, FS_PROVEN_DEAD) || fs_case_has(item, FS_PROVEN_SLOW));
 }
 

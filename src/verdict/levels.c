@@ -187,7 +187,7 @@ static float noise_in_cells(struct fs_rail_work *work)
     for (uint32_t node = 0; node < work->run->node_count; node++) {
         for (unsigned side = 0; fs_is_sound(work->rail, node) && side < FS_SIDES; side++) {
             work->values[count] = top_gap(work, node, side);
-            count += !isnan(work->values[count]);
+            count += work->values[count] >= 0;
         }
     }
     return fs_quantile(work->values, count, 0.5);

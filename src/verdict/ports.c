@@ -10,7 +10,7 @@ struct subject {
     uint32_t node, rail;
     const struct fs_rail_survey *on_rail;
     const struct fs_port_survey *port;
-    const struct fs_case *retests; /* NULL unless it is a candidate */
+    const struct fs_port_case *retests; /* NULL unless it is a candidate */
 };
 
 static const char *const side_names[FS_SIDES] = {"sending", "receiving"};
@@ -27,7 +27,7 @@ static struct fs_finding *add(const struct subject *subject, enum fs_finding_lis
     return finding;
 }
 
-static unsigned sides_with(const struct fs_case *retests, enum fs_outcome outcome)
+static unsigned sides_with(const struct fs_port_case *retests, enum fs_outcome outcome)
 {
     return (retests->one_way[FS_TX].outcome == outcome ? FS_DIRECTION_TX : 0u) |
            (retests->one_way[FS_RX].outcome == outcome ? FS_DIRECTION_RX : 0u);
@@ -132,7 +132,7 @@ static void report_level(const struct subject *subject, enum fs_finding_list lis
 
 static bool report_proven(const struct subject *subject)
 {
-    const struct fs_case *retests = subject->retests;
+    const struct fs_port_case *retests = subject->retests;
     unsigned slow = sides_with(retests, FS_PROVEN_SLOW);
     if (fs_case_has(retests, FS_PROVEN_DEAD)) {
         report_unreachable(subject, FS_STRAGGLERS, sides_with(retests, FS_PROVEN_DEAD),
@@ -179,7 +179,7 @@ static unsigned sides_proven_by_matrix(const struct subject *subject)
 static bool report_unproven_failures(const struct subject *subject)
 {
     const struct fs_port_survey *port = subject->port;
-    const struct fs_case *retests = subject->retests;
+    const struct fs_port_case *retests = subject->retests;
     unsigned sides = (port->failures[FS_TX] ? FS_DIRECTION_TX : 0u) |
                      (port->failures[FS_RX] ? FS_DIRECTION_RX : 0u);
     if (!(port->concerns & FS_FAILING) ||
@@ -232,7 +232,7 @@ static bool report_recovered(const struct subject *subject)
 
 static const char *why_unproven(const struct subject *subject)
 {
-    const struct fs_case *retests = subject->retests;
+    const struct fs_port_case *retests = subject->retests;
     if (subject->judge->cases->rails[subject->rail].healthy_ports < 2)
         return ", with too few healthy partners to tell which end is slow";
     if (fs_case_has(retests, FS_DISTANT) ||

@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "verdict/judge.h"
 
-#define SAME_RATE 0.92 /* one switch slows its ports alike; separate faults seldom agree so well \
-                        */
+#define SAME_RATE                                                                  \
+    0.92 /* one switch slows its ports alike; separate faults seldom agree so well \
+          */
 #define COINCIDENCE 1e-6
 #define EVERY_GROUP (-2)
 
