@@ -1,0 +1,203 @@
+/* fabsim: one simulated run from flags, or the score over many drawn from seeds. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "tests/sim/options.h"
+#include "tests/sim/scenario.h"
+
+struct simulation {
+    const struct sim_options *options;
+    struct fs_store *store;
+    struct sim_score robust, plain;
+    struct sim_account account;
+    struct fs_error error;
+};
+
+static bool judge(struct simulation *simulation, const struct sim_fabric *fabric,
+                  struct fs_run *run)
+{
+    const struct sim_options *options = simulation->options;
+    struct fs_verdict_options plain_rule = {.baseline = FS_BASELINE_MEAN};
+    struct fs_store *counters = run->source == FS_SOURCE_IMPORT ? NULL : simulation->store;
+    struct fs_verdict *robust =
+        fs_verdict_load(counters, run, &options->verdict, &simulation->error);
+    struct fs_verdict *plain =
+        robust ? fs_verdict_judge(run, &plain_rule, &simulation->error) : NULL;
+    bool judged = plain != NULL;
+    if (judged) {
+        sim_score_verdict(fabric, run, robust, &simulation->robust,
+                          options->explain ? stderr : NULL);
+        sim_score_verdict(fabric, run, plain, &simulation->plain, NULL);
+        if (options->print)
+            fs_verdict_print(robust, run, stdout);
+    }
+    fs_verdict_destroy(robust);
+    fs_verdict_destroy(plain);
+    return judged;
+}
+
+static struct fs_run *start_run(struct simulation *simulation, const struct sim_fabric *fabric)
+{
+    const struct sim_options *options = simulation->options;
+    struct fs_error *error = &simulation->error;
+    bool targets[FS_MAX_NODES] = {0};
+    struct fs_run *run = sim_inventory(fabric, error);
+    bool done = run && (!options->targets || sim_mark_nodes(run, options->targets, targets, error));
+    for (uint32_t node = 0; done && node < run->node_count; node++)
+        run->nodes[node].target = targets[node];
+    if (done) {
+        run->mode = options->targets ? FS_MODE_NODES
+                    : options->quick ? FS_MODE_QUICK
+                                     : FS_MODE_FULL;
+        run->started_at = fs_wall_time() - options->age;
+        done = (fs_facts_set(&run->settings, "duration", "%g", options->timing.duration) &&
+                fs_facts_set(&run->settings, "soak", "%g", options->soak) &&
+                fs_facts_set(&run->settings, "qps", "%d", (int)fabric->shape.qps) &&
+                fs_facts_set(&run->settings, "threshold", "%g", options->verdict.threshold)) ||
+               FS_NO_MEMORY(error);
+    }
+    if (done && (!simulation->store || fs_store_add_run(simulation->store, run, error)))
+        return run;
+    fs_run_destroy(run);
+    return NULL;
+}
+
+static struct fs_run *resume_run(struct simulation *simulation, const struct sim_fabric *fabric)
+{
+    struct fs_error *error = &simulation->error;
+    struct fs_run *run = fs_store_load_run(simulation->store, FS_NEWEST_RUN, error);
+    if (run && (run->node_count != fabric->nodes || run->rail_count != fabric->rails))
+        fs_error_set(error, "--resume needs the --nodes and --rails of the stored run");
+    else if (run && fs_store_claim_run(simulation->store, run->id, error))
+        return run;
+    fs_run_destroy(run);
+    return NULL;
+}
+
+static bool print_estimate(const struct fs_run *run, struct fs_plan_options plan,
+                           const struct sim_timing *timing, struct fs_error *error)
+{
+    sim_expect_times(timing, &plan);
+    struct fs_planner *planner = fs_planner_create(run, &plan, error);
+    if (!planner)
+        return false;
+    struct fs_plan_estimate estimate = fs_planner_estimate(planner);
+    printf("{\"steps\": %llu, \"cells\": %llu, \"most_retest_steps\": %u}\n",
+           (unsigned long long)estimate.steps, (unsigned long long)estimate.cells,
+           estimate.most_retest_steps);
+    fs_planner_destroy(planner);
+    return true;
+}
+
+static bool sweep(struct simulation *simulation, struct sim_fabric *fabric, struct fs_run *run)
+{
+    const struct sim_options *options = simulation->options;
+    bool partners[FS_MAX_NODES] = {0};
+    if (options->partners && !sim_mark_nodes(run, options->partners, partners, &simulation->error))
+        return false;
+    struct fs_plan_options plan = {.rails_at_once = (uint32_t)options->rails_at_once,
+                                   .max_pairs = (uint32_t)options->max_pairs,
+                                   .partners = options->partners ? partners : NULL,
+                                   .soak_seconds = options->soak,
+                                   .max_seconds = options->max_time,
+                                   .verdict = &options->verdict};
+    if (options->dry_run)
+        return print_estimate(run, plan, &options->timing, &simulation->error);
+    return sim_drive(fabric, run, simulation->store, plan, &options->timing, &simulation->account,
+                     &simulation->error);
+}
+
+static bool simulate(struct simulation *simulation, const struct sim_scenario *scenario)
+{
+    const struct sim_options *options = simulation->options;
+    struct fs_error *error = &simulation->error;
+    struct sim_fabric *fabric = scenario->fabric;
+    struct fs_run *run = (options->resume ? resume_run : start_run)(simulation, fabric);
+    bool done = run && sweep(simulation, fabric, run);
+    if (done && (scenario->imported || (simulation->store && options->fabrics))) {
+        struct fs_run *judged = scenario->imported
+                                    ? sim_as_import(fabric, run, scenario->kept, error)
+                                    : fs_store_load_run(simulation->store, run->id, error);
+        fs_run_destroy(run);
+        run = judged;
+    }
+    done = done && run && (options->dry_run || judge(simulation, fabric, run));
+    fs_run_destroy(run);
+    return done;
+}
+
+/* One transaction a run. Drawn fabrics pass through the database, but are not kept in it. */
+static bool simulate_one(struct simulation *simulation, int64_t seed)
+{
+    const struct sim_options *options = simulation->options;
+    struct fs_error *error = &simulation->error;
+    struct sim_scenario scenario = {0};
+    if (options->fabrics)
+        sim_draw_scenario(seed, (uint32_t)options->shape.nodes, &scenario);
+    else
+        scenario.fabric = sim_fabric_create(&options->shape);
+    bool done = (scenario.fabric || FS_NO_MEMORY(error)) &&
+                sim_plant_faults(scenario.fabric, options, error) &&
+                (!simulation->store || fs_store_begin(simulation->store, error));
+    if (done) {
+        done = simulate(simulation, &scenario);
+        bool keep = done && !options->fabrics && !options->dry_run;
+        if (simulation->store && !fs_store_end(simulation->store, keep, error) && keep)
+            done = false;
+    }
+    sim_fabric_destroy(scenario.fabric);
+    return done;
+}
+
+static bool print_score(struct simulation *simulation)
+{
+    const struct sim_account *account = &simulation->account;
+    json_t *result =
+        json_pack("{ss so so}", "source", "simulation", "robust",
+                  sim_score_json(&simulation->robust), "plain", sim_score_json(&simulation->plain));
+    if (!simulation->options->fabrics)
+        json_object_update_new(result, json_pack("{sf sf si si si}", "seconds", account->seconds,
+                                                 "retest_seconds", account->retest_seconds, "steps",
+                                                 (int)account->steps, "retest_steps",
+                                                 (int)account->retest_steps, "timed_out_steps",
+                                                 (int)account->timed_out_steps));
+    bool printed = result && json_dumpf(result, stdout, JSON_REAL_PRECISION(8)) == 0;
+    putchar('\n');
+    json_decref(result);
+    return printed || FS_FAIL(&simulation->error, "cannot write the score");
+}
+
+static bool simulate_all(struct simulation *simulation)
+{
+    const struct sim_options *options = simulation->options;
+    if (options->resume && !options->db)
+        return FS_FAIL(&simulation->error, "--resume needs --db");
+    if (options->fabrics && options->shape.nodes < 4)
+        return FS_FAIL(&simulation->error, "--fabrics needs --nodes of 4 or more");
+    if (options->db &&
+        !(simulation->store = fs_store_open(options->db, FS_STORE_CREATE, &simulation->error)))
+        return false;
+    for (int64_t i = 0; i == 0 || i < options->fabrics; i++)
+        if (!simulate_one(simulation, options->shape.seed + i))
+            return false;
+    return (options->print || options->dry_run || print_score(simulation)) &&
+           fs_flush(stdout, "standard output", &simulation->error);
+}
+
+int main(int argc, char **argv)
+{
+    struct sim_options options = {0};
+    struct fs_arguments arguments;
+    struct simulation simulation = {.options = &options};
+    bool done = fs_options_parse(&sim_command, argc, argv, &options, &arguments, &simulation.error);
+    options.timing.counters = options.db && !options.no_counters;
+    if (done && (arguments.help || arguments.version))
+        fs_options_help(&sim_command, stdout);
+    else
+        done = done && simulate_all(&simulation);
+    fs_store_close(simulation.store);
+    if (!done)
+        fprintf(stderr, "fabsim: %s\n", simulation.error.text);
+    return done ? FS_EXIT_OK : FS_EXIT_USAGE;
+}

@@ -1,0 +1,144 @@
+#include "tests/sim/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "formats/hostlist.h"
+#include "tests/sim/scenario.h"
+
+#define AT(field) offsetof(struct sim_options, field)
+#define FLAG(flag, field, text)                             \
+    {                                                       \
+        .name = (flag), .offset = AT(field), .help = (text) \
+    }
+#define VALUE(flag, kind, field, value, low, high, usual, text)                               \
+    {                                                                                         \
+        .name = (flag), .type = FS_OPTION_##kind, .offset = AT(field), .value_name = (value), \
+        .help = (text), .min = (low), .max = (high), .fallback = (usual)                      \
+    }
+
+/* clang-format off */
+static const struct fs_option fabric_options[] = {
+    VALUE("nodes", INTEGER, shape.nodes, "N", 2, FS_MAX_NODES, "16", "named gpu0, gpu1, ..."),
+    VALUE("rails", INTEGER, shape.rails, "N", 1, FS_MAX_RAILS, "1", "ports on each node"),
+    VALUE("seed", INTEGER, shape.seed, "N", 0, 1e15, "1", "the same seed gives the same run"),
+    VALUE("leaf-size", INTEGER, shape.leaf_size, "N", 0, FS_MAX_NODES, "0",
+          "nodes on a leaf; 0 for one switch"),
+    FLAG("shuffle", shape.shuffled, "hang the nodes on the leaves in random order"),
+    FLAG("name-leaves", shape.topology, "record each node's leaf, as a topology file would"),
+    VALUE("oversubscription", NUMBER, shape.oversubscription, "RATIO", 0.25, 64, "1",
+          "a leaf's ports over its uplinks"),
+    VALUE("far-limit", NUMBER, shape.far_limit, "SHARE", 0.01, 2, "2",
+          "the most that one pair gets between leaves"),
+    FLAG("ecmp", shape.ecmp, "hash each QP to one uplink by its flow label"),
+    VALUE("qps", INTEGER, shape.qps, "N", 1, 64, "8", "QPs of a pair"),
+    VALUE("link-gbps", NUMBER, shape.link_gbps, "GBPS", 1e-4, 1e4, "400", "the link speed"),
+    VALUE("efficiency", NUMBER, shape.efficiency, "SHARE", 0.01, 1, "0.99",
+          "of the payload rate that the link allows"),
+    VALUE("half-speed", NUMBER, shape.half_speed_percent, "PERCENT", 0, 100, "0",
+          "nodes with links of half the speed"),
+    VALUE("noise", NUMBER, shape.noise_percent, "PERCENT", 0, 100, "1", "the spread of a reading"),
+    VALUE("dips", NUMBER, shape.dip_percent, "PERCENT", 0, 100, "0", "readings that dip by 20-30%"),
+    VALUE("one-way-gain", NUMBER, shape.one_way_gain, "FACTOR", 1, 10, "1",
+          "how much faster one direction is alone"),
+    FLAG("coupled", shape.coupled, "in full duplex the slower direction holds down the other"),
+    FLAG("no-latency", shape.no_latency, "record no latencies"),
+    FLAG("no-counters", no_counters, "record no PFC, loss or FEC counters"),
+    VALUE("fault", TEXT, faults, "KIND:NODE[:RAIL[:FACTOR]],...", 0, 0, NULL,
+          "RAIL may be 'all' (the default); FACTOR is the share of the rate left (0.5)"),
+    VALUE("bad-percent", NUMBER, bad_percent, "PERCENT", 0, 50, "0", "ports slowed at random"),
+    {0},
+};
+
+static const struct fs_option run_options[] = {
+    VALUE("db", TEXT, db, "FILE", 0, 0, NULL, "add the run to this database"),
+    VALUE("age", SECONDS, age, "TIME", 0, 1e9, "0", "how long ago the run started"),
+    VALUE("duration", SECONDS, timing.duration, "TIME", 0.01, 3600, "0",
+          "a fixed window; 0 for adaptive ones"),
+    VALUE("overhead", SECONDS, timing.overhead, "TIME", 0, 60, "30ms", "the time between steps"),
+    VALUE("pair-timeout", SECONDS, timing.timeout, "TIME", 0, 600, "2", "what a failing pair costs"),
+    FLAG("paced", timing.paced, "hold the rates down, as --verify full does"),
+    FLAG("quick", quick, "a few pairings, then retests"),
+    VALUE("targets", TEXT, targets, "LIST", 0, 0, NULL, "test only these nodes"),
+    VALUE("partners", TEXT, partners, "LIST", 0, 0, NULL, "and only against these"),
+    VALUE("rails-at-once", INTEGER, rails_at_once, "N", 0, FS_MAX_RAILS, "0", "0 for all"),
+    VALUE("max-pairs", INTEGER, max_pairs, "N", 0, FS_MAX_NODES, "0", "0 for all"),
+    VALUE("soak", SECONDS, soak, "TIME", 0, 1e7, "0", "repeat for this long"),
+    VALUE("max-time", SECONDS, max_time, "TIME", 0, 1e7, "0", "end within this time"),
+    VALUE("stop-after", INTEGER, timing.stop_after, "STEPS", 0, 1e9, "0", "interrupt the run"),
+    FLAG("resume", resume, "finish the newest run of --db, given the same flags"),
+    FLAG("dry-run", dry_run, "print the planner's estimate"),
+    FLAG("print", print, "print the verdict instead of the score"),
+    FLAG("explain", explain, "list the verdict's mistakes on standard error"),
+    VALUE("fabrics", INTEGER, fabrics, "N", 0, 1e7, "0",
+          "score this many fabrics of up to --nodes nodes, drawn from --seed onwards"),
+    {0},
+};
+/* clang-format on */
+
+const struct fs_command sim_command = {
+    .usage = "fabsim [OPTIONS]",
+    .summary =
+        "Sweeps a simulated fabric in virtual time, and prints as JSON how long that took and\n"
+        "how well the verdict matches the planted faults. Kinds of fault: slow, tx, rx,\n"
+        "downtrained, dead, stalled, corrupt, late, dies, transient, load, unsteady, flapping,\n"
+        "latency, far, busy, down, hung, path, uplinks, switch.",
+    .groups = (const struct fs_option_group[]){{"Fabric", fabric_options, 0},
+                                               {"Run", run_options, 0},
+                                               {"Verdict", fs_verdict_option_table, AT(verdict)},
+                                               {0}},
+    .examples = "  fabsim --db sim.db --nodes 64 --rails 2 --leaf-size 16 --oversubscription 2 \\\n"
+                "         --ecmp --fault tx:17:1:0.3,rx:40:0,dead:5:1\n"
+                "  fabsim --fabrics 1000 --nodes 256 --seed 1\n",
+};
+
+static bool plant_one(struct sim_fabric *fabric, const char *text, struct fs_error *error)
+{
+    char name[16] = "";
+    char fields[3][16] = {"", "all", "0.5"};
+    sscanf(text, "%15[^:]:%15[^:]:%15[^:]:%15s", name, fields[0], fields[1], fields[2]);
+    char *ends[3];
+    int kind = fs_name_index(sim_fault_names, SIM_NO_FAULT, name);
+    unsigned long node = strtoul(fields[0], &ends[0], 10);
+    unsigned long rail = strtoul(fields[1], &ends[1], 10);
+    double factor = strtod(fields[2], &ends[2]);
+    bool every_rail = strcmp(fields[1], "all") == 0;
+    if (kind < 0 || !*fields[0] || *ends[0] || node >= fabric->nodes || *ends[2] ||
+        !(factor >= 0 && factor <= 1) || (!every_rail && (*ends[1] || rail >= fabric->rails)))
+        return FS_FAIL(error, "--fault takes KIND:NODE[:RAIL[:FACTOR]] in this fabric, not '%s'",
+                       text);
+    sim_plant(fabric, (enum sim_fault_kind)kind, (uint32_t)node,
+              every_rail ? SIM_EVERY_RAIL : (int)rail, factor);
+    return true;
+}
+
+bool sim_plant_faults(struct sim_fabric *fabric, const struct sim_options *options,
+                      struct fs_error *error)
+{
+    sim_plant_slow_ports(fabric, options->bad_percent);
+    for (const char *at = options->faults; at && *at; at += *at == ',') {
+        char one[64];
+        size_t length = strcspn(at, ",");
+        fs_copy(one, FS_MIN(length + 1, sizeof one), at);
+        if (!plant_one(fabric, one, error))
+            return false;
+        at += length;
+    }
+    return true;
+}
+
+bool sim_mark_nodes(const struct fs_run *run, const char *list, bool *marks, struct fs_error *error)
+{
+    struct fs_hostlist names = {0};
+    bool done = fs_hostlist_expand(&names, list, error);
+    for (size_t i = 0; done && i < names.count; i++) {
+        int node = fs_run_find_node(run, names.names[i]);
+        done = node >= 0 || FS_FAIL(error, "there is no node %s", names.names[i]);
+        if (done)
+            marks[node] = true;
+    }
+    fs_hostlist_clear(&names);
+    return done;
+}
