@@ -38,6 +38,7 @@ include src/verdict/local.am
 include src/probe/local.am
 include src/diagnose/local.am
 include src/formats/local.am
+include src/history/local.am
 include src/fabric/local.am
 include src/engine/local.am
 include src/tcp/local.am

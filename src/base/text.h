@@ -34,6 +34,11 @@ struct fs_short_text fs_duration_text(double seconds);  /* "0.2 s", "4 min 05 s"
 struct fs_short_text fs_size_text(double bytes);        /* "512 KiB" */
 struct fs_short_text fs_time_text(double unix_seconds); /* "2026-01-31T03:00:00Z" */
 
+static inline const char *fs_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Flushes, and reports any write to `stream` that has failed so far. */
 bool fs_flush(FILE *stream, const char *name, struct fs_error *error);
 

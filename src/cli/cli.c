@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include <sys/stat.h>
+
 #define DATABASE_OPTION                                                                    \
     {                                                                                      \
         .name = "db", .type = FS_OPTION_TEXT, .offset = offsetof(struct fs_selection, db), \
@@ -19,6 +21,36 @@ const struct fs_option fs_json_option_table[] = {
     {"json", FS_OPTION_FLAG, 0, .help = "print JSON, for scripts"},
     {0},
 };
+
+bool fs_load(const struct fs_selection *selection, const struct fs_verdict_options *options,
+             struct fs_loaded *loaded, struct fs_error *error)
+{
+    *loaded = (struct fs_loaded){.store = fs_store_open(selection->db, FS_STORE_READ, error)};
+    if (!loaded->store)
+        return false;
+    loaded->run = options ? fs_store_load_run(loaded->store, selection->run, error)
+                          : fs_store_load_inventory(loaded->store, selection->run, error);
+    if (!loaded->run || !options)
+        return loaded->run != NULL;
+    loaded->verdict = fs_verdict_load(loaded->store, loaded->run, options, error);
+    return loaded->verdict != NULL;
+}
+
+void fs_loaded_clear(struct fs_loaded *loaded)
+{
+    fs_verdict_destroy(loaded->verdict);
+    fs_run_destroy(loaded->run);
+    fs_store_close(loaded->store);
+    *loaded = (struct fs_loaded){0};
+}
+
+bool fs_check_output(const char *path, const char *db, struct fs_error *error)
+{
+    struct stat output, database;
+    bool same = stat(path, &output) == 0 && stat(db, &database) == 0 &&
+                output.st_dev == database.st_dev && output.st_ino == database.st_ino;
+    return !same || FS_FAIL(error, "--out %s is the database itself; give another path", path);
+}
 
 bool fs_print_json(json_t *value, struct fs_error *error)
 {

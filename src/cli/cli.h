@@ -17,7 +17,12 @@ struct fs_subcommand {
 };
 
 extern const struct fs_subcommand fs_verdict_subcommand;
+extern const struct fs_subcommand fs_export_subcommand;
 extern const struct fs_subcommand fs_import_subcommand;
+extern const struct fs_subcommand fs_runs_subcommand;
+extern const struct fs_subcommand fs_history_subcommand;
+extern const struct fs_subcommand fs_diff_subcommand;
+extern const struct fs_subcommand fs_prune_subcommand;
 
 struct fs_selection {
     const char *db;
@@ -45,17 +50,15 @@ bool fs_load(const struct fs_selection *selection, const struct fs_verdict_optio
              struct fs_loaded *loaded, struct fs_error *error);
 void fs_loaded_clear(struct fs_loaded *loaded);
 
+/* Refuses an output file that is the database, by any name. */
+bool fs_check_output(const char *path, const char *db, struct fs_error *error);
+
 /* Prints `value` on standard output and frees it. NULL counts as running out of memory. */
 bool fs_print_json(json_t *value, struct fs_error *error);
 
 static inline enum fs_exit_code fs_exit_for(bool done)
 {
     return done ? FS_EXIT_OK : FS_EXIT_USAGE;
-}
-
-static inline const char *fs_plural(size_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 #endif

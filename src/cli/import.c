@@ -1,5 +1,6 @@
 #include "formats/import.h"
 
+#include "base/text.h"
 #include "cli/cli.h"
 #include "formats/topology.h"
 
@@ -44,6 +45,14 @@ static void print_tally(const struct fs_run *run, const struct fs_import_tally *
               stderr);
 }
 
+static void print_unplaced(const struct fs_run *run)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < run->node_count; i++)
+        count += !*run->nodes[i].leaf;
+    print_count(count, "nodes that the topology does not list");
+}
+
 static enum fs_exit_code run(const void *context, const struct fs_arguments *arguments,
                              struct fs_error *error)
 {
@@ -58,6 +67,8 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     done = store && fs_import_store(import, store, error);
     if (done)
         print_tally(fs_import_run(import), fs_import_tally(import));
+    if (done && values->topology)
+        print_unplaced(fs_import_run(import));
     fs_store_close(store);
     fs_import_destroy(import);
     return fs_exit_for(done);

@@ -10,7 +10,13 @@
 
 // clang-format off
 static const struct fs_subcommand *const subcommands[] = {
+    &fs_verdict_subcommand,
+    &fs_export_subcommand,
     &fs_import_subcommand,
+    &fs_runs_subcommand,
+    &fs_history_subcommand,
+    &fs_diff_subcommand,
+    &fs_prune_subcommand,
 };
 // clang-format on
 

@@ -54,9 +54,13 @@ bool fs_import_node(struct fs_import *import, const char *field, uint16_t *node,
             return false;
         if (import->nodes.count == FS_MAX_NODES)
             return FS_FAIL(error, "node %s is past the limit of %d nodes", name, FS_MAX_NODES);
+        if (!FS_RESERVE(import->drafts, import->draft_capacity, import->nodes.count + 1))
+            return FS_NO_MEMORY(error);
         number = fs_names_add(&import->nodes, name);
         if (number < 0)
             return FS_NO_MEMORY(error);
+        import->drafts[number] = (struct fs_imported_node){0};
+        FS_COPY(import->drafts[number].node.name, name);
     }
     *node = (uint16_t)number;
     return true;
@@ -126,7 +130,7 @@ bool fs_import_rate(struct fs_import *import, const char *field, double unit,
 
 struct fs_port_info *fs_import_port(struct fs_import *import, uint16_t node, uint8_t rail)
 {
-    struct fs_port_info *port = &fs_run_port(import->run, node, rail)->info;
+    struct fs_port_info *port = &import->drafts[node].ports[rail];
     if (port->state == FS_PORT_ABSENT)
         port->state = FS_PORT_OK;
     import->rail_count = FS_MAX(import->rail_count, rail + 1U);
@@ -187,7 +191,7 @@ static bool read_any_format(struct fs_import *import, struct fs_error *error)
     if (row.count == 0)
         return FS_FAIL(error, "%s is empty", fs_textfile_name(import->file));
     fs_error_set(error, "expected a header like src,dst,gbps, a matrix with node names above its "
-                        "columns and before its rows, or mpiGraph's output");
+                        "columns and in its first column, or mpiGraph's output");
     return fs_textfile_blame(import->file, row.line, error);
 }
 
@@ -195,7 +199,7 @@ static bool read_file(struct fs_import *import, const char *path, struct fs_erro
 {
     import->file = fs_textfile_open(path, MAX_FILE_SIZE, error);
     import->table = import->file ? fs_table_create(import->file, error) : NULL;
-    import->run = import->table ? fs_run_create(FS_MAX_NODES, FS_MAX_RAILS, error) : NULL;
+    import->run = import->table ? fs_run_create(0, 0, error) : NULL;
     if (!import->run)
         return false;
     import->run->source = FS_SOURCE_IMPORT;
@@ -236,6 +240,7 @@ void fs_import_destroy(struct fs_import *import)
     fs_run_destroy(import->run);
     fs_names_clear(&import->nodes);
     fs_names_clear(&import->errors);
+    free(import->drafts);
     free(import->cells);
     free(import->steps);
     free(import);

@@ -87,7 +87,7 @@ static bool take_step(struct fs_import *import, const char *const *fields, uint3
 static bool take_sender(struct fs_import *import, const char *const *fields,
                         const struct fs_imported_cell *cell, struct fs_error *error)
 {
-    struct fs_node *node = &import->run->nodes[cell->src];
+    struct fs_node *node = &import->drafts[cell->src].node;
     uint32_t target = 0;
     double link_gbps;
     if (!take_count(fields, FS_COLUMN_TARGET, 2, &target, error) ||
@@ -112,7 +112,7 @@ static bool take_state(struct fs_import *import, const char *const *fields,
         TAKE_TEXT(port->cause, fields[FS_COLUMN_CAUSE]);
         TAKE_TEXT(port->detail, fields[FS_COLUMN_ERROR]);
     } else {
-        struct fs_node *node = &import->run->nodes[cell->src];
+        struct fs_node *node = &import->drafts[cell->src].node;
         state = TAKE_WORD(fields, FS_COLUMN_STATUS, fs_node_state_names, error);
         node->state = (enum fs_node_state)FS_MAX(state, 0);
         TAKE_TEXT(node->cause, fields[FS_COLUMN_CAUSE]);

@@ -167,9 +167,9 @@ static bool take_reading(struct fs_import *import, const struct list *list,
                          const char *const *fields, size_t line, struct fs_error *error)
 {
     struct fs_imported_cell cell = {.slowest_gbps = NAN, .line = (uint32_t)line};
-    bool is_state = list->exported && !*fields[FS_COLUMN_DST];
+    bool is_state = list->exported && !*fields[FS_COLUMN_DST] && *fields[FS_COLUMN_STATUS];
     if (!*fields[FS_COLUMN_SRC] || (!*fields[FS_COLUMN_DST] && !is_state))
-        return FS_FAIL(error, "the row needs both a src and a dst node");
+        return FS_FAIL(error, "the row needs both a src and a dst node; remove totals and notes");
     uint32_t rail = 0;
     bool has_rail = list->columns[FS_COLUMN_RAIL] >= 0 && (!is_state || *fields[FS_COLUMN_RAIL]);
     if (has_rail && !fs_import_index(fields[FS_COLUMN_RAIL], "rail", FS_MAX_RAILS, &rail, error))

@@ -39,6 +39,17 @@ static bool is_header(const struct fs_row *row, const struct fs_row *next)
     return names_next;
 }
 
+/* The shape alone, for a matrix whose labels are wrong, so that the error can say how. */
+static bool is_above_numbers(const struct fs_row *row, const struct fs_row *next)
+{
+    bool fits = row->count >= 3 && next->written == row->count && next->count >= 2 &&
+                fs_looks_numeric(next->fields[next->count - 1]);
+    for (size_t i = 1; fits && i < row->count; i++)
+        fits = *row->fields[i] && !fs_looks_numeric(row->fields[i]) &&
+               !strpbrk(fs_row_field(next, (int)i), "abcdfghijklmnopqrstuvwxyz");
+    return fits;
+}
+
 static bool take_columns(struct fs_import *import, struct matrix *matrix, const struct fs_row *row,
                          struct fs_error *error)
 {
@@ -145,7 +156,8 @@ static bool read_matrix(struct fs_import *import, fs_import_row *take, struct ma
 
 bool fs_import_matrix(struct fs_import *import, bool *found, struct fs_error *error)
 {
-    if (!fs_table_seek(import->table, is_header, found, error))
+    if (!fs_table_seek(import->table, is_header, found, error) ||
+        (!*found && !fs_table_seek(import->table, is_above_numbers, found, error)))
         return false;
     import->tally.format = "matrix";
     struct matrix matrix = {0};
@@ -188,7 +200,7 @@ static bool drop_lone_ranks(struct fs_import *import, struct fs_error *error)
     }
     for (size_t i = 0; i < import->nodes.count; i++)
         if (ranks[host_of[i]] == 1)
-            FS_COPY(import->run->nodes[i].name, hosts.names[host_of[i]]);
+            FS_COPY(import->drafts[i].node.name, hosts.names[host_of[i]]);
     fs_names_clear(&hosts);
     return true;
 }

@@ -45,30 +45,27 @@ static void settle_zeros(struct fs_import *import)
 
 static int compare_names(const void *left, const void *right, void *nodes)
 {
-    const struct fs_node *all = nodes;
-    return fs_natural_compare(all[*(const uint16_t *)left].name,
-                              all[*(const uint16_t *)right].name);
+    const struct fs_imported_node *all = nodes;
+    return fs_natural_compare(all[*(const uint16_t *)left].node.name,
+                              all[*(const uint16_t *)right].node.name);
 }
 
 /* Nodes go in the order of their names, so that the order of the rows does not matter. */
-static bool shrink_run(struct fs_import *import, struct fs_error *error)
+static bool build_run(struct fs_import *import, struct fs_error *error)
 {
     struct fs_run *draft = import->run;
     struct fs_run *run = fs_run_create((uint32_t)import->nodes.count, import->rail_count, error);
     if (!run)
         return false;
     uint16_t order[FS_MAX_NODES], place[FS_MAX_NODES];
-    for (uint16_t i = 0; i < run->node_count; i++) {
+    for (uint16_t i = 0; i < run->node_count; i++)
         order[i] = i;
-        if (!*draft->nodes[i].name)
-            FS_COPY(draft->nodes[i].name, import->nodes.names[i]);
-    }
-    qsort_r(order, run->node_count, sizeof *order, compare_names, draft->nodes);
+    qsort_r(order, run->node_count, sizeof *order, compare_names, import->drafts);
     for (uint16_t i = 0; i < run->node_count; i++) {
         place[order[i]] = i;
-        run->nodes[i] = draft->nodes[order[i]];
+        run->nodes[i] = import->drafts[order[i]].node;
         for (uint32_t rail = 0; rail < run->rail_count; rail++)
-            fs_run_port(run, i, rail)->info = fs_run_port(draft, order[i], rail)->info;
+            fs_run_port(run, i, rail)->info = import->drafts[order[i]].ports[rail];
     }
     for (size_t i = 0; i < import->cell_count; i++) {
         struct fs_imported_cell *cell = &import->cells[i];
@@ -162,7 +159,7 @@ bool fs_import_settle(struct fs_import *import, struct fs_error *error)
         fs_error_set(error, "the file ends with no reading between two nodes");
         return fs_textfile_blame(import->file, fs_textfile_line(import->file), error);
     }
-    if (!shrink_run(import, error))
+    if (!build_run(import, error))
         return false;
     sort_cells(import);
     if (!settle_duplicates(import, error))

@@ -19,6 +19,11 @@ struct fs_imported_cell {
     uint8_t error; /* its number in `errors` plus one */
 };
 
+struct fs_imported_node {
+    struct fs_node node;
+    struct fs_port_info ports[FS_MAX_RAILS];
+};
+
 struct fs_import {
     const struct fs_import_options *options;
     struct fs_textfile *file;
@@ -27,8 +32,9 @@ struct fs_import {
     struct fs_import_tally tally;
     double now;
 
-    /* Until the file is read, nodes are numbered as they came and each has FS_MAX_RAILS ports. */
-    struct fs_run *run;
+    struct fs_run *run;              /* has no nodes until the file is read */
+    struct fs_imported_node *drafts; /* numbered like `nodes` */
+    size_t draft_capacity;
     struct fs_names nodes, errors;
     uint32_t rail_count;
     struct fs_imported_cell *cells;

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "base/text.h"
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. */
 static size_t decode(const char *text, uint32_t *code)
@@ -67,6 +68,14 @@ void fs_name_scrub(char *text)
         else
             text += length;
     }
+}
+
+struct fs_safe_text fs_safe(const char *text)
+{
+    struct fs_safe_text out;
+    FS_COPY(out.text, text);
+    fs_name_scrub(out.text);
+    return out;
 }
 
 size_t fs_name_host_length(const char *name)

@@ -13,6 +13,13 @@ bool fs_name_check(const char *name, size_t size, struct fs_error *error);
 /* Puts '?' for each byte that fs_name_check would refuse, so that text is safe on a terminal. */
 void fs_name_scrub(char *text);
 
+struct fs_safe_text {
+    char text[512];
+};
+
+/* A scrubbed copy, by value, so that a call can stand among printf arguments. */
+struct fs_safe_text fs_safe(const char *text);
+
 /* The length of "host" in "host:3"; the whole length where there is no such rank. */
 size_t fs_name_host_length(const char *name);
 

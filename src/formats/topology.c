@@ -108,6 +108,8 @@ static bool take_parameter(char **at, char **key, char **value, struct fs_error 
     char *end = *value + strcspn(*value, quoted ? "\"" : " \t");
     if (quoted && !*end)
         return FS_FAIL(error, "a quote is never closed");
+    if (memchr(*value, '=', (size_t)(end - *value)))
+        return FS_FAIL(error, "the value of %.40s is missing, or runs on into the next key", *key);
     *at = *end ? end + 1 + strspn(end + 1, " \t") : end;
     *end = '\0';
     return true;
@@ -118,6 +120,8 @@ static bool take_slurm_line(struct topology *topology, char *line, struct fs_err
     const char *leaf = NULL;
     const char *nodes = NULL;
     bool is_spine = false;
+    for (char *space = line; (space = strstr(space, "\xc2\xa0"));)
+        space[0] = space[1] = ' '; /* a no-break space, from a web page */
     for (char *at = fs_trim(line), *key, *value; *at;) {
         if (!take_parameter(&at, &key, &value, error))
             return false;

@@ -11,6 +11,7 @@
 struct loader {
     const struct fs_store *store;
     struct fs_run *run;
+    bool header_only;
 };
 
 static bool damaged(const struct fs_store *store, const char *table, struct fs_error *error)
@@ -155,19 +156,19 @@ static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *l
     if (!loader->run)
         return FS_FAIL(error, "database %s has no run %lld; `fabsweep runs` lists them",
                        store->path, (long long)run_id);
-    for (size_t i = 0; i < FS_COUNT(tables); i++)
+    for (size_t i = 0; i < (loader->header_only ? 1 : FS_COUNT(tables)); i++)
         if (!fs_sql_each(store, tables[i].sql, loader->run->id, tables[i].take, loader, error))
             return false;
     return true;
 }
 
-struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
-                                       struct fs_error *error)
+static struct fs_run *load_snapshot(struct fs_store *store, int64_t run_id, bool header_only,
+                                    struct fs_error *error)
 {
     /* One snapshot, so that `finished` cannot be newer than the list of steps. */
     if (!fs_sql_execute(store, "SAVEPOINT snapshot", error))
         return NULL;
-    struct loader loader = {.store = store};
+    struct loader loader = {.store = store, .header_only = header_only};
     struct fs_error release_error;
     bool loaded = load_tables(store, run_id, &loader, error);
     fs_sql_execute(store, "RELEASE snapshot", &release_error);
@@ -175,6 +176,17 @@ struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
         return loader.run;
     fs_run_destroy(loader.run);
     return NULL;
+}
+
+struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, struct fs_error *error)
+{
+    return load_snapshot(store, run_id, true, error);
+}
+
+struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
+                                       struct fs_error *error)
+{
+    return load_snapshot(store, run_id, false, error);
 }
 
 struct id_list {
@@ -238,6 +250,18 @@ static bool copy_chunk(struct scan *scan, uint32_t *step, uint32_t end, struct f
     return done;
 }
 
+/* Between two chunks, `fabsweep prune` may have taken the rest of the run away. */
+static bool check_still_stored(const struct scan *scan, struct fs_error *error)
+{
+    char sql[80];
+    snprintf(sql, sizeof sql, "SELECT count(*) FROM runs WHERE id = %lld",
+             (long long)scan->run->id);
+    int64_t count = 0;
+    return fs_sql_integer(scan->store, sql, &count, error) &&
+           (count == 1 || FS_FAIL(error, "run %lld was removed from database %s while it was read",
+                                  (long long)scan->run->id, scan->store->path));
+}
+
 static bool run_scan(struct scan *scan, uint32_t step, uint32_t end, struct fs_error *error)
 {
     struct fs_step_result *rows = &scan->rows;
@@ -254,7 +278,7 @@ static bool run_scan(struct scan *scan, uint32_t step, uint32_t end, struct fs_e
     sqlite3_finalize(scan->query);
     fs_step_result_clear(rows);
     free(scan->reading_steps);
-    return done;
+    return done && check_still_stored(scan, error);
 }
 
 static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *error)

@@ -40,6 +40,9 @@ bool fs_store_list_runs(struct fs_store *store, int64_t **ids, size_t *count,
 
 #define FS_NEWEST_RUN 0
 
+/* Loads a run's header and settings alone: its nodes and ports stay blank. */
+struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, struct fs_error *error);
+
 /* Loads a run's header, settings, nodes, ports and steps, but no cells. */
 struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
                                        struct fs_error *error);

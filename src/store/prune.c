@@ -1,0 +1,110 @@
+#include "store/prune.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "store/sql.h"
+
+/* Every table that has a `run` column, with the usual bytes in one of its rows. */
+static const struct {
+    const char *name;
+    double row_bytes;
+} tables[] = {{"cells", 50},  {"counters", 28}, {"steps", 36},   {"facts", 36},
+              {"ports", 130}, {"nodes", 50},    {"settings", 24}};
+
+struct survey {
+    struct fs_stored_run *runs;
+    size_t count, capacity;
+};
+
+static bool take_run(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct survey *survey = context;
+    if (!FS_RESERVE(survey->runs, survey->capacity, survey->count + 1))
+        return FS_NO_MEMORY(error);
+    survey->runs[survey->count++] = (struct fs_stored_run){
+        .id = sqlite3_column_int64(row, 0), .measured_at = sqlite3_column_double(row, 1)};
+    return true;
+}
+
+static bool on_rows_of_run(struct fs_store *store, const char *verb, const char *table,
+                           int64_t run_id, int64_t *result, struct fs_error *error)
+{
+    char sql[128];
+    snprintf(sql, sizeof sql, "%s FROM %s WHERE run = %lld", verb, table, (long long)run_id);
+    return fs_sql_integer(store, sql, result, error);
+}
+
+static bool weigh_runs(struct fs_store *store, struct survey *survey, struct fs_error *error)
+{
+    double total = 0;
+    for (size_t i = 0; i < survey->count; i++) {
+        for (size_t table = 0; table < FS_COUNT(tables); table++) {
+            int64_t rows = 0;
+            if (!on_rows_of_run(store, "SELECT count(*)", tables[table].name, survey->runs[i].id,
+                                &rows, error))
+                return false;
+            survey->runs[i].bytes += (double)rows * tables[table].row_bytes;
+        }
+        total += survey->runs[i].bytes;
+    }
+    int64_t bytes, unused, empty = 0;
+    if (!fs_store_size(store, &bytes, &unused, error) ||
+        !fs_sql_integer(
+            store,
+            "SELECT page_size * (SELECT count(*) + 1 FROM sqlite_master WHERE rootpage) "
+            "FROM pragma_page_size",
+            &empty, error))
+        return false;
+    for (size_t i = 0; total > 0 && i < survey->count; i++)
+        survey->runs[i].bytes *= (double)FS_MAX(bytes - unused - empty, 0) / total;
+    return true;
+}
+
+bool fs_store_survey(struct fs_store *store, bool weigh, struct fs_stored_run **runs, size_t *count,
+                     struct fs_error *error)
+{
+    struct survey survey = {0};
+    if (!fs_sql_each(store, "SELECT id, measured_at FROM runs ORDER BY measured_at DESC, id DESC",
+                     0, take_run, &survey, error) ||
+        (weigh && !weigh_runs(store, &survey, error))) {
+        free(survey.runs);
+        return false;
+    }
+    *runs = survey.runs;
+    *count = survey.count;
+    return true;
+}
+
+bool fs_store_size(struct fs_store *store, int64_t *bytes, int64_t *unused, struct fs_error *error)
+{
+    *bytes = *unused = 0;
+    return fs_sql_integer(store,
+                          "SELECT page_size * page_count FROM pragma_page_size, pragma_page_count",
+                          bytes, error) &&
+           fs_sql_integer(
+               store,
+               "SELECT page_size * freelist_count FROM pragma_page_size, pragma_freelist_count",
+               unused, error);
+}
+
+bool fs_store_remove_run(struct fs_store *store, int64_t run_id, struct fs_error *error)
+{
+    /* Wiping the freed pages would write them all once more, on a disk that may be full. */
+    if (!fs_sql_execute(store, "PRAGMA secure_delete = OFF", error) ||
+        !fs_store_begin(store, error))
+        return false;
+    char sql[64];
+    snprintf(sql, sizeof sql, "DELETE FROM runs WHERE id = %lld", (long long)run_id);
+    bool done = fs_sql_execute(store, sql, error);
+    int64_t unused;
+    for (size_t table = 0; done && table < FS_COUNT(tables); table++)
+        done = on_rows_of_run(store, "DELETE", tables[table].name, run_id, &unused, error);
+    return fs_store_end(store, done, error);
+}
+
+bool fs_store_compact(struct fs_store *store, struct fs_error *error)
+{
+    return fs_sql_execute(store, "VACUUM", error);
+}

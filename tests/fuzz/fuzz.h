@@ -1,0 +1,28 @@
+/* What the fuzzers share. */
+#ifndef FS_TESTS_FUZZ_H
+#define FS_TESTS_FUZZ_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+
+/* The path of a file in memory that holds the input until the next call. */
+static inline const char *as_file(const uint8_t *data, size_t size)
+{
+    static int descriptor = -1;
+    static char path[32];
+    if (descriptor < 0) {
+        descriptor = memfd_create("input", 0);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    }
+    REQUIRE(ftruncate(descriptor, 0) == 0 && pwrite(descriptor, data, size, 0) == (ssize_t)size);
+    return path;
+}
+
+#endif

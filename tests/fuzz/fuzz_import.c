@@ -1,0 +1,40 @@
+/* Whatever import accepts must be a run that the store can write and read back. */
+#include "fuzz.h"
+
+#include "formats/importer.h"
+
+static void check(const struct fs_import *import)
+{
+    const struct fs_run *run = import->run;
+    struct fs_error error;
+    for (uint32_t i = 0; i < run->node_count; i++)
+        REQUIRE(fs_name_check(run->nodes[i].name, FS_NAME_SIZE, &error) &&
+                fs_run_find_node(run, run->nodes[i].name) == (int)i);
+    for (size_t i = 0; i < import->cell_count; i++) {
+        const struct fs_imported_cell *cell = &import->cells[i];
+        REQUIRE(cell->src < run->node_count && cell->dst < run->node_count);
+        REQUIRE(cell->src != cell->dst && cell->rail < run->rail_count);
+        REQUIRE(fs_status_has_rate(cell->status) == (cell->gbps >= 0));
+        REQUIRE(!import->steps ||
+                (cell->step < import->step_count && import->steps[cell->step].id));
+        REQUIRE(i == 0 || cell[-1].step <= cell->step);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct fs_import_options choices[] = {
+        {0},
+        {.unit = "Gb/s", .latency_unit = "us", .repeats = true, .decimal = (int)(size % 3)},
+    };
+    for (size_t i = 0; i < 2; i++) {
+        struct fs_error error = {""};
+        struct fs_import *import = fs_import_read(as_file(data, size), &choices[i], &error);
+        if (import)
+            check(import);
+        else
+            REQUIRE(*error.text);
+        fs_import_destroy(import);
+    }
+    return 0;
+}
