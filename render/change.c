@@ -24,14 +24,11 @@ static int later_rail(const struct fs_run *before, uint32_t node, uint32_t rail,
                       const struct fs_run *after, uint32_t later_node)
 {
     const char *guid = fs_run_port(before, node, rail)->info.guid;
-    const char *heir =
-        rail < after->rail_count ? fs_run_port(after, later_node, rail)->info.guid : NULL;
-    if (heir && strcmp(heir, guid) == 0)
-        return (int)rail;
-    int moved = rail_with_guid(after, later_node, guid);
-    if (moved != FS_NONE)
-        return moved;
-    return heir && rail_with_guid(before, node, heir) == FS_NONE ? (int)rail : FS_NONE;
+    if (rail >= after->rail_count)
+        return rail_with_guid(after, later_node, guid);
+    const char *heir = fs_run_port(after, later_node, rail)->info.guid;
+    int moved = strcmp(heir, guid) == 0 ? (int)rail : rail_with_guid(after, later_node, guid);
+    return moved == FS_NONE && rail_with_guid(before, node, heir) == FS_NONE ? (int)rail : moved;
 }
 
 static struct match *match_ports(const struct fs_run *before, const struct fs_run *after)

@@ -202,9 +202,7 @@ static void paint_port_flags(const struct panel *panel)
     const struct fs_layout *layout = panel->layout;
     uint32_t span = panel->map->grid.span;
     for (uint32_t at = 0; at < scene->run->node_count; at++) {
-        const uint8_t *sides =
-            &scene->flags[fs_port_side(scene->run, scene->node_at[at], panel->rail, 0)];
-        enum fs_flag flag = FS_MAX(sides[FS_SENDING], sides[FS_RECEIVING]);
+        enum fs_flag flag = fs_scene_port_flag(scene, scene->node_at[at], panel->rail);
         uint32_t row = at / span;
         struct fs_box box = {panel->plot.x + (at % span) * FS_SIDE_COUNT * layout->tile_width,
                              panel->plot.y + row * layout->tile_height,
@@ -222,10 +220,9 @@ static void paint_port_axes(const struct panel *panel)
     uint32_t stride = (uint32_t)ceil(FS_LABEL_PITCH / layout->tile_height);
     for (uint32_t row = 0; row < grid->rows; row += stride) {
         uint32_t node = panel->scene->node_at[row * grid->span];
-        const uint8_t *sides =
-            &panel->scene->flags[fs_port_side(panel->scene->run, node, panel->rail, 0)];
         paint_name(panel, row, FS_SENDING, node,
-                   grid->span > 1 ? FS_FLAG_NONE : FS_MAX(sides[FS_SENDING], sides[FS_RECEIVING]));
+                   grid->span > 1 ? FS_FLAG_NONE
+                                  : fs_scene_port_flag(panel->scene, node, panel->rail));
     }
     struct fs_text_style style = {.size = 11, .colour = FS_FAINT_INK, .anchor = 0.5};
     double y = panel->plot.y + panel->plot.height + 12;

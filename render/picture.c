@@ -22,7 +22,7 @@ static void paint_verdict(cairo_t *cairo, const struct fs_layout *layout,
     for (size_t i = 0; i < verdict->finding_count && verdict->findings[i].list == FS_STRAGGLERS;
          i++) {
         struct fs_sentence place = fs_finding_place(scene->run, &verdict->findings[i]);
-        x += fs_pen_text(cairo, x, y, i ? ", " : ": ", &style);
+        x += fs_pen_text(cairo, x, y, i ? ", " : "  ·  worst: ", &style);
         if (x + fs_pen_measure(cairo, place.text, &style) > layout->width - 2 * FS_MARGIN) {
             fs_pen_text(cairo, x, y, "…", &style);
             return;

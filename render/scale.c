@@ -27,7 +27,7 @@ struct stop {
 
 /* From harmless to worst. It starts almost flat, and has turned plainly by the usual threshold. */
 static const struct stop severity[] = {
-    {0, 0xd9eec4},    {0.06, 0xd0eac1}, {0.18, 0x7cc7b4}, {0.35, 0x3f9fb8},
+    {0, 0xd9eec4},    {0.07, 0xd2ebc2}, {0.19, 0x7cc7b4}, {0.35, 0x3f9fb8},
     {0.55, 0x2a6aa9}, {0.78, 0x263a85}, {1, 0x11163f},
 };
 
@@ -41,6 +41,9 @@ static void add_linear_ticks(struct fs_scale *scale)
     double rough = (scale->high - scale->low) / 6;
     double step = pow(10, floor(log10(rough)));
     step *= rough > 5 * step ? 10 : rough > 2 * step ? 5 : rough > step ? 2 : 1;
+    /* A bar for 400G links ends at 400, not just short of it. */
+    if (ceil(scale->high / step) * step < 1.03 * scale->high)
+        scale->high = ceil(scale->high / step) * step;
     double first = ceil(scale->low / step);
     for (size_t i = 0; i < FS_MAX_TICKS && (first + (double)i) * step <= scale->high; i++)
         scale->ticks[scale->tick_count++] = (first + (double)i) * step + 0.0;

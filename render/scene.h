@@ -2,6 +2,7 @@
 #ifndef FS_RENDER_SCENE_H
 #define FS_RENDER_SCENE_H
 
+#include "base/array.h"
 #include "verdict/verdict.h"
 
 /* A port sends along its row of the matrix and receives down its column. */
@@ -63,6 +64,13 @@ static inline size_t fs_port_side(const struct fs_run *run, uint32_t node, uint3
 static inline size_t fs_port_side_count(const struct fs_run *run)
 {
     return (size_t)run->node_count * run->rail_count * FS_SIDE_COUNT;
+}
+
+static inline enum fs_flag fs_scene_port_flag(const struct fs_scene *scene, uint32_t node,
+                                              uint32_t rail)
+{
+    const uint8_t *sides = &scene->flags[fs_port_side(scene->run, node, rail, FS_SENDING)];
+    return FS_MAX(sides[FS_SENDING], sides[FS_RECEIVING]);
 }
 
 static inline bool fs_cell_in_sweep(const struct fs_run *run, const struct fs_cell *cell)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "formats/names.h"
 #include "render/heatmap.h"
 #include "render/render.h"
 
@@ -45,27 +46,24 @@ static bool wants_colour(FILE *stream)
 }
 
 /* Keeps the end of the name, where numbers are. Returns its width, at most MAX_NAME_COLUMNS. */
-static uint32_t printable_name(const struct fs_scene *scene, uint32_t node, char *out)
+static uint32_t printable_name(const struct fs_scene *scene, uint32_t node, char name[FS_NAME_SIZE])
 {
-    char name[FS_NAME_SIZE];
     fs_scene_name(scene, node, name);
+    fs_name_scrub(name);
     size_t start = strlen(name);
     uint32_t columns = 0;
     for (size_t at = start; at-- > 0;) {
         unsigned char byte = (unsigned char)name[at];
-        bool c1_control = byte == 0xc2 && (unsigned char)name[at + 1] < 0xa0;
-        if (byte < 0x20 || byte == 0x7f || c1_control)
-            memset(&name[at], '?', c1_control && name[at + 1] ? 2 : 1);
         if ((byte & 0xc0) == 0x80)
             continue;
         /* From U+3000 up, nearly everything that names are written in is two columns wide. */
-        uint32_t width = byte >= 0xe3 || c1_control ? 2 : 1;
+        uint32_t width = byte >= 0xe3 ? 2 : 1;
         if (columns + width > MAX_NAME_COLUMNS)
             break;
         columns += width;
         start = at;
     }
-    fs_copy(out, FS_NAME_SIZE, name + start);
+    fs_copy(name, FS_NAME_SIZE, name + start);
     return columns;
 }
 
@@ -178,10 +176,9 @@ static void print_key(const struct screen *screen)
     char text[80];
     for (size_t i = 0; i < FS_COUNT(shades); i++) {
         bool last = i + 1 == FS_COUNT(shades);
-        snprintf(text, sizeof text, "%s%s %s", last ? "<" : ">=",
+        snprintf(text, sizeof text, "%s%s%s%s", last ? "<" : ">=",
                  fs_scale_number(scale, shades[i - last].from * scale->high).text,
-                 i == 0 ? scale->unit : "");
-        text[strlen(text) - (i > 0)] = '\0';
+                 i == 0 ? " " : "", i == 0 ? scale->unit : "");
         struct fs_tile tile = {(float)((shades[i].from + 0.01) * scale->high), FS_MARK_VALUE};
         print_entry(screen, &tile, text, &used);
     }

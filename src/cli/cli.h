@@ -17,6 +17,7 @@ struct fs_subcommand {
 };
 
 extern const struct fs_subcommand fs_verdict_subcommand;
+extern const struct fs_subcommand fs_report_subcommand;
 extern const struct fs_subcommand fs_export_subcommand;
 extern const struct fs_subcommand fs_import_subcommand;
 extern const struct fs_subcommand fs_runs_subcommand;

@@ -11,6 +11,7 @@
 // clang-format off
 static const struct fs_subcommand *const subcommands[] = {
     &fs_verdict_subcommand,
+    &fs_report_subcommand,
     &fs_export_subcommand,
     &fs_import_subcommand,
     &fs_runs_subcommand,

@@ -1,0 +1,142 @@
+// The whole cluster in tables: nodes by rank, the distribution of rates and the inventory.
+
+/** @param {Port} port */
+function shareCell(port) {
+  const share = shareOf(port);
+  const state = port.facts.get("state") ?? "";
+  const text = share > 0 ? `${Math.round(100 * share)}%` : share === 0 ? "failed" : "–";
+  const cell = element("span", "share", state === "ok" ? text : state);
+  const { scale } = heatmaps[0];
+  if (state === "ok" && share >= 0) {
+    const colour = share > 0 ? colourOn(scale, share * scale.high) : data.marks[Mark.FAILED].colour;
+    cell.style.background = cssColour(colour);
+    cell.style.color = inkOn(colour);
+  }
+  if (flagOf(port)) cell.classList.add(flagOf(port) === Flag.STRAGGLER ? "marked" : "doubted");
+  cell.title = `sends ${rateText(port.tx)}, receives ${rateText(port.rx)}`;
+  return cell;
+}
+
+/** Lower is worse. @param {Port} port */
+function rankOf(port) {
+  const share = shareOf(port);
+  return (Number.isFinite(share) ? Math.min(share, 9) : flagOf(port) ? 0 : 9) - 10 * flagOf(port);
+}
+
+/** @param {number} node */
+function worstPortOf(node) {
+  return portsOf(node).reduce((worst, port) => (rankOf(port) < rankOf(worst) ? port : worst));
+}
+
+function showRanking() {
+  const ranked = data.nodes
+    .map((_, node) => worstPortOf(node))
+    .sort((a, b) => rankOf(a) - rankOf(b));
+  const leaves = data.nodes.some((node) => node.leaf);
+  const rails = Array.from({ length: data.rails }, (_, rail) => `Rail ${rail}`);
+  const headings = ["Node", ...(leaves ? ["Leaf"] : []), "State", ...rails];
+  headings.push("Worst port sends", "Receives", "Latency");
+  /** @param {Port} worst */
+  const cellsOf = (worst) => {
+    const { leaf, state } = data.nodes[worst.node];
+    const flag = flagOf(worst);
+    return [
+      nodeLink(worst.node, worst.rail),
+      ...(leaves ? [leaf] : []),
+      element("span", `flag${flag}`, flag && state === "ok" ? FLAG_NAMES[flag] : state),
+      ...portsOf(worst.node).map(shareCell),
+      rateText(worst.tx),
+      rateText(worst.rx),
+      latencyText(worst.latency),
+    ];
+  };
+  const search = /** @type {HTMLInputElement} */ (byId("search"));
+  const refresh = () => {
+    const wanted = search.value.trim().toLowerCase();
+    const found = ranked.filter((port) =>
+      data.nodes[port.node].name.toLowerCase().includes(wanted),
+    );
+    byId("ranking").replaceChildren(table(headings, found, cellsOf, 16));
+  };
+  search.addEventListener("input", refresh);
+  refresh();
+}
+
+/** Heights are logarithmic, as the few slow readings are the ones that matter. */
+function histogramChart() {
+  const { counts, width: binWidth, rails } = data.histogram;
+  const { scale } = heatmaps[0];
+  const { canvas, width, fill, write } = chart("Number of readings by rate", 210);
+  const [left, top, bottom] = [44, 24, 176];
+  const pitch = (width - left - 8) / counts.length;
+  const tallest = Math.max(...counts, 10);
+  /** @param {number} count */
+  const yOf = (count) => bottom - ((bottom - top) * Math.log(2 * count)) / Math.log(2 * tallest);
+  /** @param {number} gbps */
+  const xOf = (gbps) => left + (gbps / binWidth) * pitch;
+  for (let count = 1; count <= tallest; count *= 10) {
+    fill("#e9ecf0", left, yOf(count), width - left, 1);
+    write(numberText(count), left - 6, yOf(count), "right");
+  }
+  counts.forEach((count, bin) => {
+    if (count === 0) return;
+    fill("#2a6aa9", left + bin * pitch, yOf(count), Math.max(pitch - 1, 2), bottom - yOf(count));
+  });
+  fill("#566072", left, bottom, width - left, 1);
+  for (const tick of scale.ticks)
+    write(numberText(tick * scale.factor), xOf(tick), bottom + 11, "center");
+  write(scale.unit, (left + width) / 2, bottom + 26, "center");
+  write("readings", 0, 8, "left");
+  const lines = [...new Set(rails.map((rail) => rail.line ?? 0))].filter(Boolean);
+  for (const line of lines) fill("#1c2330", xOf(line), 2, 1.5, bottom - 2);
+  const fastest = Math.max(...lines);
+  if (lines.length) write(`line rate ${rateText(fastest)}`, xOf(fastest) - 5, 8, "right");
+  return canvas;
+}
+
+function showDistribution() {
+  const rails = data.histogram.rails.map((rates, rail) => ({ rail, ...rates }));
+  const summary = table(
+    ["Rail", "Typical rate", "Line rate (payload)", "Efficiency"],
+    rails,
+    (row) => [
+      String(row.rail),
+      rateText(row.typical ?? NaN),
+      row.line ? rateText(row.line) : "unknown",
+      row.line && row.typical ? `${((100 * row.typical) / row.line).toFixed(1)}%` : "–",
+    ],
+  );
+  byId("distribution").append(histogramChart(), summary);
+}
+
+/** Names the ports that have a rare value. @param {[string, number[]][]} values */
+function valuesCell(values) {
+  values.sort((a, b) => b[1].length - a[1].length);
+  const total = values.reduce((sum, [, owners]) => sum + owners.length, 0);
+  if (values.length > Math.max(6, data.rails) || (values.length === total && total > 1)) {
+    const numbers = values.map(([value]) => Number(value)).sort((a, b) => a - b);
+    const range = numbers.every(Number.isFinite) ? `${numbers[0]} to ${numbers.pop()}; ` : "";
+    return element("span", "faint", `${range}${countText(values.length)} values: see each node`);
+  }
+  const cell = element("div");
+  for (const [value, owners] of values) {
+    const count = owners.length === ports.length ? "all" : countText(owners.length);
+    const line = element("p", "", value, element("span", "faint", ` × ${count} `));
+    const rare = owners.length * 3 <= values[0][1].length;
+    for (const { node, rail } of rare ? owners.slice(0, 8).map((owner) => ports[owner]) : [])
+      line.append(nodeLink(node, rail, `${data.nodes[node].name} rail ${rail}`), " \u2002");
+    if (rare && owners.length > 8) line.append("…");
+    cell.append(line);
+  }
+  return cell;
+}
+
+function showInventory() {
+  const facts = Object.entries(data.ports.inventory);
+  byId("inventory").append(
+    table(["Fact", "Value × ports"], facts, ([name, values]) => [
+      name,
+      valuesCell(Object.entries(values)),
+    ]),
+  );
+}

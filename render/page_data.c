@@ -1,0 +1,168 @@
+/* What the page's scripts draw. page/data.js describes and reads every key. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "render/pack.h"
+#include "render/page.h"
+
+#define PALETTE_SIZE 256
+#define HISTOGRAM_BINS 105
+
+/* Returns the array, or NULL if either is NULL. Takes both references. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *names_json(const char *const *names, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        array = append(array, fs_pack_text(names[i] ? names[i] : ""));
+    return array;
+}
+
+static json_t *number_or_null(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *scale_json(const struct fs_scale *scale)
+{
+    struct fs_pack palette = {0};
+    for (size_t i = 0; i < PALETTE_SIZE; i++)
+        fs_pack_integer(&palette, fs_scale_colour(scale, (double)i / (PALETTE_SIZE - 1)), 3);
+    json_t *ticks = json_array();
+    for (size_t i = 0; i < scale->tick_count; i++)
+        ticks = append(ticks, json_real(scale->ticks[i]));
+    return json_pack("{sf sf sb ss sf so so}", "low", scale->low, "high", scale->high,
+                     "logarithmic", scale->logarithmic, "unit", scale->unit, "factor",
+                     scale->factor, "ticks", ticks, "palette", fs_pack_end(&palette));
+}
+
+static json_t *map_json(const struct fs_heatmap *map)
+{
+    const struct fs_grid *grid = &map->grid;
+    struct fs_pack tiles = {0};
+    for (size_t i = 0; i < fs_grid_size(grid); i++)
+        if (grid->tiles[i].mark == FS_MARK_VALUE)
+            fs_pack_brief(&tiles, grid->tiles[i].value);
+        else
+            fs_pack_integer(&tiles, grid->tiles[i].mark, 2);
+    return json_pack("{ss ss ss ss so sb si si si so so}", "name", map->name, "title", map->title,
+                     "note", map->note.text, "absence", map->absence, "sides",
+                     names_json(map->sides, FS_SIDE_COUNT), "byPort", grid->by_port, "span",
+                     (int)grid->span, "rows", (int)grid->rows, "columns", (int)grid->columns,
+                     "scale", scale_json(&map->scale), "tiles", fs_pack_end(&tiles));
+}
+
+static json_t *maps_json(const struct fs_heatmaps *maps)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < maps->count; i++)
+        array = append(array, map_json(&maps->items[i]));
+    return array;
+}
+
+static json_t *marks_json(void)
+{
+    json_t *array = json_array();
+    for (size_t mark = 0; mark < FS_MARK_COUNT; mark++)
+        array = append(array, json_pack("{ss si}", "name", fs_mark_names[mark], "colour",
+                                        (int)fs_mark_colours[mark]));
+    return array;
+}
+
+static json_t *nodes_json(const struct fs_scene *scene)
+{
+    json_t *array = json_array();
+    for (uint32_t at = 0; at < scene->run->node_count; at++) {
+        const struct fs_node *node = &scene->run->nodes[scene->node_at[at]];
+        char label[FS_NAME_SIZE];
+        fs_scene_name(scene, scene->node_at[at], label);
+        array =
+            append(array, json_pack("{so so so ss so}", "name", fs_pack_text(node->name), "label",
+                                    fs_pack_text(label), "leaf", fs_pack_text(node->leaf), "state",
+                                    fs_node_state_names[node->state], "detail",
+                                    fs_pack_text(node->detail)));
+    }
+    return array;
+}
+
+static json_t *steps_json(const struct fs_run *run)
+{
+    struct fs_pack pack = {0};
+    for (size_t i = 0; i < run->step_count; i++) {
+        const struct fs_step *step = &run->steps[i];
+        fs_pack_integer(&pack, (uint64_t)fmin(fmax(step->started_at * 1e3, 0), 1e14), 6);
+        fs_pack_brief(&pack, fs_seconds(step->nanoseconds));
+        fs_pack_integer(&pack, step->phase, 1);
+    }
+    return fs_pack_end(&pack);
+}
+
+static json_t *counters_json(const struct fs_timeline *timeline)
+{
+    struct fs_pack pack = {0};
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct fs_counter *row = &timeline->rows[i];
+        fs_pack_integer(&pack, timeline->scene->position_of[row->node], 2);
+        fs_pack_integer(&pack, row->rail, 1);
+        fs_pack_integer(&pack, row->delta.signal, 1);
+        fs_pack_integer(&pack, (uint64_t)(row->delta.priority + 1) << 4 | row->delta.state, 1);
+        fs_pack_integer(&pack, row->first_step, 4);
+        fs_pack_integer(&pack, row->last_step, 4);
+        fs_pack_integer(&pack, row->delta.value, 8);
+    }
+    return json_pack("{s[ii] so}", "spans", (int)timeline->spans[0], (int)timeline->spans[1],
+                     "rows", fs_pack_end(&pack));
+}
+
+/* Bins are a hundredth of the bandwidth scale wide, and the last takes all that is faster. */
+static json_t *histogram_json(const struct fs_page *page)
+{
+    const struct fs_run *run = page->scene->run;
+    double width = page->maps->items[0].scale.high / 100;
+    uint32_t counts[HISTOGRAM_BINS] = {0};
+    for (size_t i = 0; i < run->cell_count; i++)
+        if (run->cells[i].gbps >= 0 && fs_cell_in_sweep(run, &run->cells[i]))
+            counts[(size_t)FS_MIN(run->cells[i].gbps / width, HISTOGRAM_BINS - 1)]++;
+    json_t *bins = json_array();
+    for (size_t i = 0; i < HISTOGRAM_BINS; i++)
+        bins = append(bins, json_integer(counts[i]));
+    json_t *rails = json_array();
+    for (uint32_t rail = 0; rail < run->rail_count; rail++)
+        rails = append(rails,
+                       json_pack("{so so}", "typical",
+                                 number_or_null(page->scene->verdict->typical_gbps[rail]), "line",
+                                 number_or_null(page->scene->verdict->line_payload_gbps[rail])));
+    return json_pack("{sf so so}", "width", width, "counts", bins, "rails", rails);
+}
+
+static json_t *words_json(const struct fs_run *run)
+{
+    return json_pack("{so so so so}", "phases", names_json(fs_phase_names, FS_PHASE_COUNT),
+                     "statuses", names_json(fs_status_names, FS_STATUS_COUNT), "signals",
+                     names_json(fs_signal_names, FS_SIGNAL_COUNT), "errors",
+                     names_json((const char *const *)run->errors, FS_COUNT(run->errors)));
+}
+
+json_t *fs_page_data(const struct fs_page *page, size_t max_bytes)
+{
+    const struct fs_scene *scene = page->scene;
+    json_t *data = json_pack("{si so so so so so so so so}", "rails", (int)scene->run->rail_count,
+                             "words", words_json(scene->run), "marks", marks_json(), "nodes",
+                             nodes_json(scene), "ports", fs_page_ports(scene), "maps",
+                             maps_json(page->maps), "steps", steps_json(scene->run), "counters",
+                             counters_json(page->timeline), "histogram", histogram_json(page));
+    size_t used = data ? json_dumpb(data, NULL, 0, JSON_COMPACT) : 0;
+    if (data &&
+        json_object_set_new(data, "readings",
+                            fs_page_readings(scene, max_bytes - FS_MIN(used, max_bytes))) == 0)
+        return data;
+    json_decref(data);
+    return NULL;
+}
