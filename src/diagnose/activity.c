@@ -107,7 +107,8 @@ static bool scan_sample(struct loader *loader, const bool *sampled, struct fs_er
             loader->rows = 0;
         }
         struct fs_counter_filter one_step = {.first_step = step, .end_step = step + 1};
-        if (since < LONGEST_RANGE && (!loader->rows || since <= loader->longest_range) && !scan(loader, one_step, error))
+        if (since < LONGEST_RANGE && (!loader->rows || since <= loader->longest_range) &&
+            !scan(loader, one_step, error))
             return false;
     }
     return true;

@@ -101,9 +101,12 @@ static bool explain_node(const struct fs_case *known, struct fs_finding *finding
             continue;
         if (!whole || run->rail_count == 1)
             fs_describe_part(subject.port, finding->part);
-        bool measured = finding->list <= FS_SUSPECTS && run->nodes[finding->node].state == FS_NODE_OK;
-if (!measured && (whole || state != FS_PORT_DOWN)) continue;
-if (state == FS_PORT_DOWN && !whole) *finding->cause = '\0'; /* the verdict's only repeats the state */
+        bool measured =
+            finding->list <= FS_SUSPECTS && run->nodes[finding->node].state == FS_NODE_OK;
+        if (!measured && (whole || state != FS_PORT_DOWN))
+            continue;
+        if (state == FS_PORT_DOWN && !whole)
+            *finding->cause = '\0'; /* the verdict's only repeats the state */
         char prefix[24] = "";
         if (whole && run->rail_count > 1)
             snprintf(prefix, sizeof prefix, "rail %u: ", rail);

@@ -58,7 +58,7 @@ static bool explain_path(const struct fs_case *known, struct fs_finding *finding
 {
     struct fs_subject a = fs_subject_at(known, (uint32_t)finding->node, (uint32_t)finding->rail);
     struct fs_subject b = fs_subject_at(known, (uint32_t)finding->peer, (uint32_t)finding->rail);
-    
+
     if (!isnan(finding->gbps)) {
         for (size_t i = 0; i < FS_COUNT(signals); i++)
             if (!explain_end(finding, &a, b.node, signals[i]) ||
@@ -106,7 +106,7 @@ static void poll_port(struct poll *poll, const struct fs_subject *subject)
         return;
     poll->ports++;
     cast(&poll->down, subject, fs_subject_is_down(subject), 0);
- cast(&poll->stalled, subject, stalls_only(subject), 0);
+    cast(&poll->stalled, subject, stalls_only(subject), 0);
     cast(&poll->narrow, subject, fs_pcie_holds_back(subject->port), 0);
     for (size_t i = 0; i < FS_COUNT(signals); i++) {
         const struct fs_activity *activity = subject->activity;
@@ -157,12 +157,15 @@ static bool explain_group(const struct fs_case *known, struct fs_finding *findin
         }
     if (!isnan(finding->gbps))
         return explain_slow_group(finding, &poll);
-    if (finding->list != FS_FABRIC) return true;
-if (2 * poll.down.count > poll.ports) {
-    FS_COPY(finding->cause, "port-down");
-    return fs_finding_add_evidence(finding, "%zu of %zu links were down at the end of the run", poll.down.count, poll.ports);
-}
-if (2 * poll.stalled.count <= poll.ports) return true;
+    if (finding->list != FS_FABRIC)
+        return true;
+    if (2 * poll.down.count > poll.ports) {
+        FS_COPY(finding->cause, "port-down");
+        return fs_finding_add_evidence(finding, "%zu of %zu links were down at the end of the run",
+                                       poll.down.count, poll.ports);
+    }
+    if (2 * poll.stalled.count <= poll.ports)
+        return true;
     fs_finding_set_cause(finding, FS_CAUSE_MTU_BLACK_HOLE);
     return fs_finding_add_evidence(
         finding, "on %zu of %zu ports tiny writes passed and full-size ones did not",
@@ -171,7 +174,9 @@ if (2 * poll.stalled.count <= poll.ports) return true;
 
 bool fs_explain_fabric(const struct fs_case *known, struct fs_finding *finding)
 {
-    if (*finding->cause) return true;
-if (finding->peer == FS_NONE) return explain_group(known, finding);
+    if (*finding->cause)
+        return true;
+    if (finding->peer == FS_NONE)
+        return explain_group(known, finding);
     return finding->node == FS_NONE || finding->rail == FS_NONE || explain_path(known, finding);
 }

@@ -129,6 +129,12 @@ void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run
         fputs("Verdict: attention (no straggler, but not clean)\n", stream);
     else
         fputs("Verdict: healthy\n", stream);
+    fs_verdict_print_findings(verdict, run, stream);
+}
+
+void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
+                               FILE *stream)
+{
     for (enum fs_finding_list list = 0; list < FS_FINDING_LIST_COUNT; list++)
         print_list(verdict, run, list, stream);
 }

@@ -118,6 +118,8 @@ void fs_verdict_conclude(struct fs_verdict *verdict, const struct fs_run *run);
 enum fs_exit_code fs_verdict_exit_code(const struct fs_verdict *verdict);
 json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run); /* or NULL */
 void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
+void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
+                               FILE *stream); /* the lists alone */
 
 /* The whole way from a loaded run: applies --topology, judges, diagnoses and concludes. */
 struct fs_store;
