@@ -210,13 +210,13 @@ bool fs_rails_match(struct fs_rail_candidate *candidates, size_t count, const ch
 {
     if (map_path)
         return fs_rail_map_apply(map_path, candidates, count, match, error);
-    struct fs_survey *survey = fs_survey_create(candidates, count, error);
+    struct fs_survey *survey = fs_rail_survey_create(candidates, count, error);
     if (!survey)
         return false;
     fs_survey_align(survey);
     choose_rails(survey);
     struct fs_rail_match found = number_rails(survey, seat_all(survey));
-    fs_survey_destroy(survey);
+    fs_rail_survey_destroy(survey);
     if (found.rail_count > FS_MAX_RAILS)
         return FS_FAIL(error, "found %u rails, and the limit is %d; choose ports with --hca",
                        found.rail_count, FS_MAX_RAILS);

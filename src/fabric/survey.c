@@ -190,17 +190,17 @@ static bool fill(struct fs_survey *survey, struct fs_rail_candidate *candidates,
     return true;
 }
 
-struct fs_survey *fs_survey_create(struct fs_rail_candidate *candidates, size_t count,
-                                   struct fs_error *error)
+struct fs_survey *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
+                                        struct fs_error *error)
 {
     struct fs_survey *survey = calloc(1, sizeof *survey);
     if (survey ? fill(survey, candidates, count, error) : FS_NO_MEMORY(error))
         return survey;
-    fs_survey_destroy(survey);
+    fs_rail_survey_destroy(survey);
     return NULL;
 }
 
-void fs_survey_destroy(struct fs_survey *survey)
+void fs_rail_survey_destroy(struct fs_survey *survey)
 {
     if (!survey)
         return;

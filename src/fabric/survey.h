@@ -61,9 +61,9 @@ struct fs_survey {
 };
 
 /* Finds the nets and the layouts. */
-struct fs_survey *fs_survey_create(struct fs_rail_candidate *candidates, size_t count,
-                                   struct fs_error *error);
-void fs_survey_destroy(struct fs_survey *survey);
+struct fs_survey *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
+                                        struct fs_error *error);
+void fs_rail_survey_destroy(struct fs_survey *survey);
 
 /* Gives a column to every slot for which that is no guess. */
 void fs_survey_align(struct fs_survey *survey);

@@ -1,0 +1,63 @@
+#include "mpi/busy.h"
+
+#include <math.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define LISTEN_TIME (500 * FS_MILLISECOND)
+#define BUSY_SHARE 0.01   /* of what the port can carry; storage and monitoring chatter is less */
+#define LEAST_BUSY 2.5e-4 /* Gb/s */
+#define RECENT_CELLS 4096
+
+struct listener {
+    struct fs_crew *crew;
+    double usual_gbps; /* NAN before anything is measured */
+};
+
+static double usual_rate(const struct fs_run *run)
+{
+    float rates[RECENT_CELLS];
+    size_t count = 0;
+    for (size_t i = run->cell_count; i > 0 && count < RECENT_CELLS; i--)
+        if (run->cells[i - 1].gbps > 0)
+            rates[count++] = run->cells[i - 1].gbps;
+    return fs_quantile(rates, count, 0.75);
+}
+
+static double busy_rate(const struct listener *listener, const struct fs_port_info *port)
+{
+    bool link_is_real = listener->crew->run->source != FS_SOURCE_SOFT_ROCE && port->link_gbps > 0;
+    double capacity = fmin(link_is_real ? port->link_gbps : NAN, listener->usual_gbps);
+    return fmax(capacity * BUSY_SHARE, LEAST_BUSY);
+}
+
+static void take_traffic(void *context, struct fs_message *message)
+{
+    const struct listener *listener = context;
+    struct fs_crew *crew = listener->crew;
+    for (uint32_t i = 0; i < crew->members[message->rank].port_count; i++) {
+        double bits_per_second;
+        FS_TAKE(message, bits_per_second);
+        double gbps = bits_per_second / 1e9;
+        struct fs_port *port = fs_crew_port(crew, message->rank, i);
+        if (!port || port->info.state != FS_PORT_OK || gbps < busy_rate(listener, &port->info))
+            continue;
+        fs_port_set_aside(&port->info, FS_PORT_BUSY, "busy",
+                          "%s carries %s of other traffic; stop that, or use --allow-busy",
+                          port->info.device[0] ? port->info.device : port->info.interface,
+                          fs_rate_text(gbps).text);
+        crew->inventory_changed = true;
+    }
+}
+
+void fs_set_busy_ports_aside(struct fs_crew *crew)
+{
+    if (crew->settings->allow_busy)
+        return;
+    struct listener listener = {crew, usual_rate(crew->run)};
+    uint64_t duration = LISTEN_TIME;
+    fs_crew_send_all(crew, FS_MESSAGE_LISTEN, &duration, sizeof duration);
+    fs_crew_gather(crew, FS_MESSAGE_TRAFFIC, take_traffic, &listener);
+}

@@ -1,0 +1,337 @@
+#include "mpi/round.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "plan/window.h"
+
+#define FLOW_LABELS ((1U << 20) - FS_MAX_QPS - 1)
+#define FIXED_WINDOW_OVERRUN (5 * FS_SECOND)
+
+/* The end that a rank's port has in this round, or FS_NONE. */
+static int end_at(const struct fs_round *round, int rank, uint32_t index)
+{
+    const struct fs_port *port = fs_crew_port(round->crew, rank, index);
+    return port ? round->end_of_port[port - round->crew->run->ports] : FS_NONE;
+}
+
+/* A node or port can drop out between planning a pair and running it. */
+static bool is_wanted(const struct fs_round *round, const struct fs_pair *pair)
+{
+    return fs_run_port_usable(round->crew->run, pair->a, pair->rail) &&
+           fs_run_port_usable(round->crew->run, pair->b, pair->rail);
+}
+
+static bool is_going(const struct fs_round *round, int end)
+{
+    return end != FS_NONE && is_wanted(round, &round->plan.pairs[end / 2]) &&
+           round->ends[end].setup.status == FS_STATUS_OK &&
+           round->ends[end ^ 1].setup.status == FS_STATUS_OK;
+}
+
+static bool sends(const struct fs_round *round, int end)
+{
+    return round->plan.pairs[end / 2].directions & (end % 2 == 0 ? FS_A_TO_B : FS_B_TO_A);
+}
+
+/* Differs for every direction of every pair, step and run. */
+static uint64_t seed_of(const struct fs_round *round, int end)
+{
+    uint64_t run = (uint64_t)(round->crew->run->started_at * 1e6);
+    return fs_mix(fs_mix(run + round->plan.step.id) + (uint64_t)end);
+}
+
+static void put_specs(struct fs_round *round, struct fs_message *request, int rank)
+{
+    for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++) {
+        int end = end_at(round, rank, i);
+        struct fs_link_spec spec = {0};
+        if (is_going(round, end)) {
+            round->ends[end].flow_label = 1 + (uint32_t)(seed_of(round, end) % FLOW_LABELS);
+            spec = (struct fs_link_spec){.send_seed = seed_of(round, end),
+                                         .receive_seed = seed_of(round, end ^ 1),
+                                         .flow_label = round->ends[end].flow_label,
+                                         .initiator = end % 2 == 0,
+                                         .send = sends(round, end),
+                                         .receive = sends(round, end ^ 1)};
+        }
+        FS_PUT(request, spec);
+    }
+}
+
+static uint64_t going_ports(const struct fs_round *round, int rank)
+{
+    uint64_t mask = 0;
+    for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++)
+        mask |= (uint64_t)is_going(round, end_at(round, rank, i)) << i;
+    return mask;
+}
+
+static void put_offers(struct fs_round *round, struct fs_message *request, int rank)
+{
+    uint64_t mask = going_ports(round, rank);
+    FS_PUT(request, mask);
+    for (uint32_t i = 0; i < FS_MAX_PORTS; i++)
+        if (mask >> i & 1)
+            FS_PUT(request, round->ends[end_at(round, rank, i) ^ 1].setup.offer);
+}
+
+static void put_step(struct fs_round *round, struct fs_message *request, int rank)
+{
+    struct fs_step_spec step = {round->window, round->plan.step.id,
+                                round->plan.step.phase != FS_PHASE_SWEEP};
+    uint64_t mask = going_ports(round, rank);
+    FS_PUT(request, step);
+    FS_PUT(request, mask);
+}
+
+static void put_stop(struct fs_round *round, struct fs_message *request, int rank)
+{
+    (void)rank;
+    bool sample = !round->sweep_continues;
+    FS_PUT(request, sample);
+}
+
+static void enter(struct fs_round *round, enum fs_stage stage, enum fs_message_type type,
+                  void (*put)(struct fs_round *, struct fs_message *, int))
+{
+    struct fs_crew *crew = round->crew;
+    round->stage = stage;
+    for (int rank = 0; rank < crew->size; rank++) {
+        if (!crew->members[rank].working)
+            continue;
+        struct fs_message *request = fs_message_create(rank, type);
+        put(round, request, rank);
+        fs_crew_send(crew, request);
+    }
+    fs_call_begin(crew, &round->call, fs_reply_to(type));
+}
+
+bool fs_round_prepare(struct fs_round *round, uint64_t window)
+{
+    const struct fs_run *run = round->crew->run;
+    size_t port_count = (size_t)run->node_count * run->rail_count;
+    size_t end_count = 2 * round->plan.pair_count;
+    if (!round->end_of_port) {
+        round->end_of_port = calloc(port_count + 1, sizeof *round->end_of_port);
+        round->tallies = calloc((size_t)round->crew->size, sizeof *round->tallies);
+    }
+    if (!round->end_of_port || !round->tallies ||
+        !FS_RESERVE(round->ends, round->end_capacity, end_count + 1))
+        return false;
+    memset(round->ends, 0, end_count * sizeof *round->ends);
+    for (size_t i = 0; i < port_count; i++)
+        round->end_of_port[i] = FS_NONE;
+    for (size_t end = 0; end < end_count; end++) {
+        const struct fs_pair *pair = &round->plan.pairs[end / 2];
+        size_t node = end % 2 == 0 ? pair->a : pair->b;
+        round->end_of_port[node * run->rail_count + pair->rail] = (int)end;
+    }
+    round->window = window;
+    round->sweep_continues = false;
+    enter(round, FS_STAGE_OFFERING, FS_MESSAGE_PREPARE, put_specs);
+    return true;
+}
+
+void fs_round_launch(struct fs_round *round)
+{
+    enter(round, FS_STAGE_PINGING, FS_MESSAGE_PING, put_step);
+}
+
+static void start_load(struct fs_round *round)
+{
+    /* Until a rank has told its tally, it counts as one reading that has not settled. */
+    round->tally = (struct fs_tally){0};
+    for (int rank = 0; rank < round->crew->size; rank++) {
+        round->tallies[rank] = (struct fs_tally){0, round->crew->members[rank].working};
+        round->tally.total += round->tallies[rank].total;
+    }
+    round->stage = FS_STAGE_LOADED;
+    round->half_settled_after = 0;
+    round->loaded_at = fs_now();
+    round->plan.step.started_at = fs_wall_time();
+    fs_crew_send_all(round->crew, FS_MESSAGE_START, NULL, 0);
+}
+
+static void take_tally(struct fs_round *round, struct fs_message *message)
+{
+    struct fs_tally *tally = &round->tallies[message->rank];
+    round->tally.settled -= tally->settled;
+    round->tally.total -= tally->total;
+    FS_TAKE(message, *tally);
+    round->tally.settled += tally->settled;
+    round->tally.total += tally->total;
+    if (round->half_settled_after == 0 && round->tally.settled > 0 &&
+        2 * round->tally.settled >= round->tally.total)
+        round->half_settled_after = fs_now() - round->loaded_at;
+}
+
+static void take_counters(struct fs_round *round, struct fs_message *message, uint32_t index,
+                          const struct fs_port_report *report)
+{
+    const struct fs_member *member = &round->crew->members[message->rank];
+    bool on_a_rail = fs_crew_port(round->crew, message->rank, index) != NULL;
+    struct fs_counter counter = {.nanoseconds = report->counter_nanoseconds,
+                                 .first_step = report->counter_first_step,
+                                 .last_step = round->plan.step.id,
+                                 .node = (uint16_t)member->node,
+                                 .rail = (uint8_t)member->rails[index]};
+    for (uint32_t i = 0; i < report->delta_count && FS_TAKE(message, counter.delta); i++)
+        if (on_a_rail && !fs_step_result_add_counter(&round->result, &counter))
+            round->crew->out_of_memory = true;
+}
+
+void fs_round_take(struct fs_round *round, struct fs_message *message)
+{
+    if (message->type == FS_MESSAGE_SETTLED && round->stage == FS_STAGE_LOADED)
+        take_tally(round, message);
+    if (!fs_call_take(round->crew, &round->call, message) || message->type == FS_MESSAGE_PINGED)
+        return;
+    for (uint32_t i = 0; i < round->crew->members[message->rank].port_count; i++) {
+        int index = end_at(round, message->rank, i);
+        struct fs_pair_end unpaired;
+        struct fs_pair_end *end = index == FS_NONE ? &unpaired : &round->ends[index];
+        if (message->type == FS_MESSAGE_RESULTS) {
+            FS_TAKE(message, end->report);
+            take_counters(round, message, i, &end->report);
+        } else {
+            FS_TAKE(message, end->setup);
+        }
+    }
+}
+
+static bool load_is_over(const struct fs_round *round, uint64_t elapsed)
+{
+    /* A round with no pairs only lets the counters run. */
+    if (round->plan.pair_count == 0)
+        return elapsed >= round->window;
+    if (round->window == 0)
+        return fs_window_step_over(elapsed, round->half_settled_after, round->tally.settled,
+                                   round->tally.total);
+    return round->tally.settled == round->tally.total ||
+           elapsed > round->window + FIXED_WINDOW_OVERRUN;
+}
+
+uint64_t fs_round_advance(struct fs_round *round)
+{
+    if (round->call.missing > 0)
+        return UINT64_MAX;
+    uint64_t now = fs_now();
+    switch (round->stage) {
+    case FS_STAGE_OFFERING:
+        enter(round, FS_STAGE_CONNECTING, FS_MESSAGE_CONNECT, put_offers);
+        break;
+    case FS_STAGE_CONNECTING:
+        round->stage = FS_STAGE_READY;
+        break;
+    case FS_STAGE_PINGING:
+        start_load(round);
+        break;
+    case FS_STAGE_LOADED:
+        if (!load_is_over(round, now - round->loaded_at))
+            return round->half_settled_after ? now + 5 * FS_MILLISECOND : UINT64_MAX;
+        round->plan.step.nanoseconds = now - round->loaded_at;
+        enter(round, FS_STAGE_DRAINING, FS_MESSAGE_STOP, put_stop);
+        break;
+    case FS_STAGE_DRAINING:
+        round->stage = FS_STAGE_DONE;
+        break;
+    default:
+        return UINT64_MAX;
+    }
+    return now;
+}
+
+/* An end that failed by itself explains the other's failure, so it speaks first. */
+static void read_failed_setup(const struct fs_pair_end *src, const struct fs_pair_end *dst,
+                              bool src_initiates, struct fs_reading *reading)
+{
+    const struct fs_setup_report *setup = src_initiates ? &src->setup : &dst->setup;
+    const struct fs_setup_report *other = src_initiates ? &dst->setup : &src->setup;
+    if (setup->status == FS_STATUS_OK || other->status == FS_STATUS_LOCAL_ERROR)
+        setup = other;
+    reading->status = setup->status;
+    FS_COPY(reading->error, setup->error);
+}
+
+static void read_reports(const struct fs_settings *settings, const struct fs_pair_end *src,
+                         const struct fs_pair_end *dst, struct fs_reading *reading)
+{
+    bool rdma = settings->transport == FS_TRANSPORT_RDMA;
+    const struct fs_port_report *metered =
+        fs_settings_transport(settings)->meters_at_sender ? &src->report : &dst->report;
+    const struct fs_port_report *judge = src->report.status == FS_STATUS_LOCAL_ERROR ? &src->report
+                                         : dst->report.status == FS_STATUS_LOCAL_ERROR
+                                             ? &dst->report
+                                             : metered;
+    reading->status = judge->status;
+    FS_COPY(reading->error, judge->error);
+    reading->latency_ns = src->report.latency_ns;
+    reading->latency_p99_ns = src->report.latency_p99_ns;
+    reading->flow_label = rdma ? src->flow_label : 0;
+    if (reading->status != FS_STATUS_OK)
+        return;
+    reading->bytes = metered->rate.bytes;
+    reading->nanoseconds = metered->rate.nanoseconds;
+    reading->slowest_bps = metered->rate.slowest_bps;
+    reading->flags |= (metered->rate.settled ? 0 : FS_CELL_UNSETTLED) |
+                      (settings->engine.verify == FS_VERIFY_FULL ? FS_CELL_PACED : 0) |
+                      (dst->report.checked_bytes > 0 ? FS_CELL_VERIFIED : 0);
+    if (dst->report.corrupt_bytes > 0) {
+        reading->status = FS_STATUS_CORRUPT;
+        snprintf(reading->error, sizeof reading->error, "%llu of %llu bytes checked were wrong",
+                 (unsigned long long)dst->report.corrupt_bytes,
+                 (unsigned long long)dst->report.checked_bytes);
+    }
+}
+
+static int by_port(const void *left, const void *right)
+{
+    const struct fs_counter *a = left;
+    const struct fs_counter *b = right;
+    if (a->rail != b->rail || a->node != b->node)
+        return a->rail != b->rail ? a->rail - b->rail : a->node - b->node;
+    return a->delta.signal != b->delta.signal ? a->delta.signal - b->delta.signal
+                                              : a->delta.priority - b->delta.priority;
+}
+
+bool fs_round_collect(struct fs_round *round)
+{
+    struct fs_step_result *result = &round->result;
+    round->stage = FS_STAGE_IDLE;
+    result->step = round->plan.step;
+    if (result->counter_count > 0)
+        qsort(result->counters, result->counter_count, sizeof *result->counters, by_port);
+    for (int end = 0; end < (int)(2 * round->plan.pair_count); end++) {
+        const struct fs_pair *pair = &round->plan.pairs[end / 2];
+        if (!is_wanted(round, pair) || !sends(round, end))
+            continue;
+        bool from_a = end % 2 == 0;
+        struct fs_reading reading = {.src = from_a ? pair->a : pair->b,
+                                     .dst = from_a ? pair->b : pair->a,
+                                     .rail = pair->rail,
+                                     .slowest_bps = -1,
+                                     .flags = pair->directions == FS_DUPLEX ? 0 : FS_CELL_ONE_WAY};
+        if (is_going(round, end))
+            read_reports(round->crew->settings, &round->ends[end], &round->ends[end ^ 1], &reading);
+        else
+            read_failed_setup(&round->ends[end], &round->ends[end ^ 1], from_a, &reading);
+        if (!fs_step_result_add_reading(result, &reading))
+            return false;
+    }
+    return true;
+}
+
+void fs_round_release(struct fs_round *round)
+{
+    fs_call_release(&round->call);
+    fs_step_result_clear(&round->result);
+    free(round->plan.pairs);
+    free(round->ends);
+    free(round->end_of_port);
+    free(round->tallies);
+}

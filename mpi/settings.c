@@ -1,0 +1,226 @@
+#include "mpi/settings.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "fabric/cidr.h"
+#include "fabric/hca_filter.h"
+#include "tcp/tcp.h"
+#include "verbs/transport.h"
+
+#define AT(field) offsetof(struct fs_settings, field)
+#define DAY 86400
+
+static const struct fs_option sweep_options[] = {
+    {"db", FS_OPTION_TEXT, AT(db), "FILE", .help = "the database to add this run to",
+     .fallback = "sweep.db"},
+    {"transport", FS_OPTION_CHOICE, AT(transport), "rdma|tcp",
+     .help = "what to measure; never falls back", .fallback = "rdma", .shapes_results = true},
+    {"duration", FS_OPTION_SECONDS, AT(duration), "SECONDS",
+     .help =
+         "a fixed window for each step and retest; without it a step ends once its readings have "
+         "settled, after 0.2 to 5 s, and a retest takes 5 s",
+     0.01, 3600, .shapes_results = true},
+    {"quick", FS_OPTION_FLAG, AT(quick), NULL,
+     .help = "find slow ports with a few pairings; most paths are not tested",
+     .shapes_results = true},
+    {"nodes", FS_OPTION_TEXT, AT(nodes), "LIST",
+     .help = "test only these nodes, against a few partners", .shapes_results = true},
+    {"partners", FS_OPTION_TEXT, AT(partners), "LIST", .help = "the partners for --nodes",
+     .shapes_results = true},
+    {"exclude", FS_OPTION_TEXT, AT(exclude), "LIST",
+     .help = "leave these nodes out, as in gpu[03-05],gpu9"},
+    {"soak", FS_OPTION_SECONDS, AT(soak), "TIME", .help = "repeat the sweep until this time is up",
+     0.01, 30 * DAY, .shapes_results = true},
+    {"max-time", FS_OPTION_SECONDS, AT(max_time), "TIME",
+     .help = "bound the run, and spread the pairs that there is time for evenly", 0.1, 30 * DAY},
+    {"rails-at-once", FS_OPTION_INTEGER, AT(rails_at_once), "N",
+     .help = "load at most N rails of a node at a time", 1, FS_MAX_RAILS, .shapes_results = true},
+    {"max-pairs", FS_OPTION_INTEGER, AT(max_pairs), "N",
+     .help = "load at most N pairs of nodes at a time, to spare shared uplinks", 1, FS_MAX_NODES,
+     .shapes_results = true},
+    {"allow-busy", FS_OPTION_FLAG, AT(allow_busy), NULL,
+     .help = "also measure ports that carry other traffic", .shapes_results = true},
+    {0},
+};
+
+static const struct fs_option traffic_options[] = {
+    {"size", FS_OPTION_BYTES, AT(engine.size), "BYTES",
+     .help = "the size of a write; without it the size follows the measured rate", 8, 64 << 20,
+     .shapes_results = true},
+    {"qps", FS_OPTION_INTEGER, AT(engine.qps), "N", .help = "QPs, or TCP streams, for each pair", 1,
+     FS_MAX_QPS, "8", .shapes_results = true},
+    {"depth", FS_OPTION_INTEGER, AT(engine.depth), "N",
+     .help = "the most writes in flight on one QP", 1, 4096, "128", .shapes_results = true},
+    {"verify", FS_OPTION_CHOICE, AT(engine.verify), "off|sample|full",
+     .help = "check the buffer after each window, or every byte at the cost of speed",
+     .fallback = "sample", .shapes_results = true},
+    {"connect", FS_OPTION_CHOICE, AT(engine.connect), "auto|rdmacm|mpi",
+     .help = "connect with librdmacm, or exchange QP details over MPI", .fallback = "auto"},
+    {"traffic-class", FS_OPTION_INTEGER, AT(engine.traffic_class), "N",
+     .help = "the whole ToS byte, so DSCP times 4", -1, 255, "0", "NCCL_IB_TC", true},
+    {"service-level", FS_OPTION_INTEGER, AT(engine.service_level), "N", .help = "the service level",
+     -1, 15, "0", "NCCL_IB_SL", true},
+    {"pkey", FS_OPTION_INTEGER, AT(engine.pkey), "N",
+     .help = "the P_Key's index, or from 0x8000 up the key itself", 0, 0xffff, "0", "NCCL_IB_PKEY",
+     true},
+    {"relaxed-ordering", FS_OPTION_CHOICE, AT(relaxed_ordering), "off|on",
+     .help = "PCIe relaxed ordering", .fallback = "on", .shapes_results = true},
+    {0},
+};
+
+static const struct fs_option port_options[] = {
+    {"hca", FS_OPTION_TEXT, AT(engine.hca), "LIST",
+     .help = "the RDMA ports, as in =mlx5_0,mlx5_3:1", .environment = "NCCL_IB_HCA"},
+    {"gid-index", FS_OPTION_INTEGER, AT(engine.gid.index), "N",
+     .help = "the RoCE GID; without it each port chooses its own", -1, 255, "-1",
+     "NCCL_IB_GID_INDEX"},
+    {"address-family", FS_OPTION_CHOICE, AT(address_family), "AF_INET|AF_INET6",
+     .help = "the family of the GID to choose", .fallback = "AF_INET",
+     .environment = "NCCL_IB_ADDR_FAMILY"},
+    {"address-range", FS_OPTION_TEXT, AT(engine.gid.address_range), "CIDR",
+     .help = "the subnet of the GID to choose", .environment = "NCCL_IB_ADDR_RANGE"},
+    {"roce-version", FS_OPTION_INTEGER, AT(engine.gid.roce_version), "N",
+     .help = "the RoCE version of the GID to choose", 1, 2, "2", "NCCL_IB_ROCE_VERSION_NUM"},
+    {"interface", FS_OPTION_TEXT, AT(engine.interfaces), "LIST",
+     .help = "TCP: interfaces or subnets, one for each rail; without it the default route's, or "
+             "loopback "
+             "on a single host",
+     .shapes_results = true},
+    {"rail-map", FS_OPTION_TEXT, AT(rail_map), "FILE",
+     .help = "rows of node,device[:port],rail, where neither subnets nor PCI order tell the rails"},
+    {"sysfs-root", FS_OPTION_TEXT, AT(engine.sysfs_root), "DIR",
+     .help = "where the host's sysfs is mounted", .fallback = "/sys"},
+    {"counter-map", FS_OPTION_TEXT, AT(counter_map), "FILE",
+     .help = "further counter names, on every node"},
+    {0},
+};
+
+static const struct fs_option idle_options[] = {
+    {"check", FS_OPTION_FLAG, AT(check), NULL, .help = "print the inventory and set-up problems"},
+    {"watch", FS_OPTION_SECONDS, AT(watch), "SECONDS",
+     .help = "rank ports by their counters while another job runs", 1, DAY},
+    {"dry-run", FS_OPTION_FLAG, AT(dry_run), NULL,
+     .help = "print the steps, time and size to expect"},
+    {"json", FS_OPTION_FLAG, AT(json), NULL,
+     .help = "print the result as JSON, and all else on stderr"},
+    {0},
+};
+
+static const struct fs_option failure_options[] = {
+    {"resume", FS_OPTION_FLAG, AT(resume), NULL,
+     .help = "finish an interrupted run; give the same settings again"},
+    {"run", FS_OPTION_INTEGER, AT(run), "ID", .help = "the run to resume, if not the newest", 1,
+     1e15},
+    {"lost", FS_OPTION_TEXT, AT(lost), "LIST",
+     .help = "record these hosts as never having started"},
+    {"pair-timeout", FS_OPTION_SECONDS, AT(engine.pair_timeout), "SECONDS",
+     .help = "give a pair up after this long with no progress", 0.5, 600, "5"},
+    {"node-timeout", FS_OPTION_SECONDS, AT(node_timeout), "SECONDS",
+     .help = "drop a node after this long with no answer", 2, 3600, "20"},
+    {"start-timeout", FS_OPTION_SECONDS, AT(start_timeout), "SECONDS",
+     .help = "give up if MPI has not started by then", 1, DAY, "300"},
+    {"supervised", FS_OPTION_FLAG, AT(supervised), NULL,
+     .help = "print the status lines that fabsweep-launch reads"},
+    {0},
+};
+
+static const struct fs_option_group groups[] = {
+    {"Sweep", sweep_options, 0},
+    {"Traffic", traffic_options, 0},
+    {"Ports", port_options, 0},
+    {"Verdict", fs_verdict_option_table, AT(verdict)},
+    {"Without traffic", idle_options, 0},
+    {"Failures", failure_options, 0},
+    {0},
+};
+
+const struct fs_command fs_run_command = {
+    .usage = "mpirun --map-by node --bind-to none fabsweep-run [OPTIONS]",
+    .summary = "Measures every pair of nodes in both directions, retests what looks slow, and "
+               "stores it all.",
+    .groups = groups,
+    .examples = "  fabsweep-launch --hostfile hosts -- --db sweep.db\n"
+                "  mpirun --map-by node --bind-to none -np 64 fabsweep-run --db sweep.db --quick\n"
+                "  mpirun --map-by node --bind-to none -np 4 fabsweep-run --nodes gpu17 --soak 2m\n"
+                "  fabsweep-run --check\n",
+};
+
+static const char *find_conflict(const struct fs_settings *settings)
+{
+    if (settings->check + settings->dry_run + (settings->watch > 0) + settings->resume > 1)
+        return "give only one of --check, --watch, --dry-run and --resume";
+    if (settings->quick && settings->nodes)
+        return "give only one of --quick and --nodes";
+    if (settings->partners && !settings->nodes)
+        return "--partners needs --nodes";
+    if (settings->run && !settings->resume)
+        return "--run needs --resume";
+    if (settings->engine.interfaces && settings->transport != FS_TRANSPORT_TCP)
+        return "--interface needs --transport tcp; choose RDMA ports with --hca";
+    return NULL;
+}
+
+bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings,
+                       struct fs_arguments *arguments, struct fs_error *error)
+{
+    if (!fs_options_parse(&fs_run_command, argc, argv, settings, arguments, error))
+        return false;
+    struct fs_transport_options *engine = &settings->engine;
+    engine->gid.ipv6 = settings->address_family != 0;
+    engine->relaxed_ordering = settings->relaxed_ordering != 0;
+    /* NCCL writes -1 for "unset". */
+    engine->traffic_class = FS_MAX(engine->traffic_class, 0);
+    engine->service_level = FS_MAX(engine->service_level, 0);
+
+    const char *conflict = find_conflict(settings);
+    if (conflict)
+        return FS_FAIL(error, "%s", conflict);
+    struct fs_cidr range;
+    if (engine->gid.address_range && !fs_cidr_parse(engine->gid.address_range, &range))
+        return FS_FAIL(error, "--address-range takes a subnet such as 10.1.0.0/16, not '%s'",
+                       engine->gid.address_range);
+    return !engine->hca || fs_hca_filter_check(engine->hca, error);
+}
+
+const struct fs_transport *fs_settings_transport(const struct fs_settings *settings)
+{
+    return settings->transport == FS_TRANSPORT_TCP ? &fs_tcp_transport : &fs_verbs_transport;
+}
+
+bool fs_settings_record(const struct fs_settings *settings, struct fs_facts *facts)
+{
+    for (const struct fs_option_group *group = groups; group->options; group++) {
+        if (group->options == idle_options || group->options == failure_options)
+            continue;
+        for (const struct fs_option *option = group->options; option->name; option++) {
+            char buffer[64];
+            const char *text =
+                fs_option_text(option, (const char *)settings + group->offset, buffer);
+            bool unset = !text || (group->offset == AT(verdict) && strcmp(text, "0") == 0);
+            if (!unset && !fs_facts_set(facts, option->name, "%s", text))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool fs_settings_match(const struct fs_settings *settings, const struct fs_run *run,
+                       struct fs_error *error)
+{
+    for (const struct fs_option_group *group = groups; group->options; group++) {
+        for (const struct fs_option *option = group->options; option->name; option++) {
+            char buffer[64];
+            const char *now =
+                fs_option_text(option, (const char *)settings + group->offset, buffer);
+            const char *then = fs_facts_get(&run->settings, option->name);
+            if (option->shapes_results && strcmp(now ? now : "", then ? then : "") != 0)
+                return FS_FAIL(error,
+                               "cannot resume run %lld with different settings: --%s was %s and is "
+                               "now %s; give the same options, or start a new run",
+                               (long long)run->id, option->name, then ? then : "unset",
+                               now ? now : "unset");
+        }
+    }
+    return true;
+}

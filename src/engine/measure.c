@@ -1,0 +1,180 @@
+#include "engine/measure.h"
+
+#include <math.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "plan/window.h"
+
+#define MOST_PINGS 1000
+#define FEWEST_PINGS 12
+#define PING_PATIENCE (250 * FS_MILLISECOND) /* every other pair is waiting meanwhile */
+#define WINDOW_GRACE (1500 * FS_MILLISECOND) /* for warm-up, before a fixed window is given up */
+#define STEPS_PER_LAG 10 /* a delta may be put on a span at least this many times the lag */
+
+static void announce(struct fs_measurement *measurement, enum fs_progress progress)
+{
+    measurement->progress = (int)progress;
+    fs_wakeup_raise(measurement->progressed);
+}
+
+static enum fs_order read_order(struct fs_measurement *measurement)
+{
+    fs_wakeup_lower(&measurement->ordered);
+    return (enum fs_order)measurement->order;
+}
+
+static bool has_reading(const struct fs_measurement *measurement)
+{
+    const struct fs_link *link = measurement->link;
+    return link &&
+           (measurement->transport->meters_at_sender ? link->spec.send : link->spec.receive);
+}
+
+static void time_pings(struct fs_measurement *measurement)
+{
+    const struct fs_transport *transport = measurement->transport;
+    /* The first one warms the path up and is not timed. */
+    if (!transport->ping(measurement->link, fs_now() + PING_PATIENCE))
+        return;
+    uint64_t budget = FS_CLAMP(measurement->step.window / 200, FS_MILLISECOND, PING_PATIENCE / 5);
+    float times[MOST_PINGS];
+    size_t count = 0;
+    uint64_t started = fs_now();
+    for (uint64_t now = started; count < MOST_PINGS;) {
+        if (now - started > (count < FEWEST_PINGS ? PING_PATIENCE / 5 : budget) ||
+            !transport->ping(measurement->link, now + PING_PATIENCE))
+            break;
+        uint64_t sent = now;
+        now = fs_now();
+        times[count++] = (float)FS_MIN(now - sent, FS_SECOND);
+    }
+    if (count > 0) {
+        measurement->report.latency_ns = (uint32_t)fs_quantile(times, count, 0.5);
+        measurement->report.latency_p99_ns = (uint32_t)fs_quantile(times, count, 0.99);
+    }
+}
+
+/* The worker abandons the step if the coordinator falls silent, so this ends. */
+static void await_order(struct fs_measurement *measurement, enum fs_order order)
+{
+    struct fs_link *link = measurement->link;
+    while (read_order(measurement) < order) {
+        uint64_t until = fs_now() + FS_SECOND;
+        if (link && !link->broken && measurement->transport->answer)
+            measurement->transport->answer(link, &measurement->ordered, until);
+        else
+            fs_wakeup_wait(&measurement->ordered, until);
+    }
+}
+
+static void take_sample(struct fs_measurement *measurement, uint32_t first_step)
+{
+    struct fs_port_report *report = &measurement->report;
+    report->delta_count = (uint32_t)fs_probe_sample(measurement->probe, measurement->deltas);
+    uint64_t now = fs_now();
+    report->counter_nanoseconds = now - measurement->sampled_at;
+    report->counter_first_step = first_step;
+    measurement->sampled_at = now;
+    measurement->sampled_step = measurement->step.id;
+    measurement->unsampled_steps = 0;
+}
+
+/*
+ * Keeps the load on until told to stop. In a retest, counters that lag are sampled afresh once they
+ * have caught up with its start; true says that this was done, so what follows is this pair's
+ * alone.
+ */
+static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter)
+{
+    struct fs_link *link = measurement->link;
+    uint64_t lag = fs_probe_lag(measurement->probe);
+    uint64_t window = measurement->step.window;
+    bool resample = measurement->step.retest && lag * STEPS_PER_LAG > window;
+    uint64_t resample_at = resample ? meter->started + lag : UINT64_MAX;
+    uint64_t give_up_at = window ? meter->started + window + WINDOW_GRACE : UINT64_MAX;
+
+    while (!link->broken && read_order(measurement) < FS_ORDER_STOP) {
+        uint64_t now = fs_now();
+        if (now >= resample_at) {
+            take_sample(measurement, measurement->step.id);
+            resample_at = UINT64_MAX;
+        }
+        if (measurement->progress == FS_PROGRESS_MEASURING && (meter->settled || now > give_up_at))
+            announce(measurement, FS_PROGRESS_SETTLED);
+        uint64_t until = FS_MIN(now + 250 * FS_MILLISECOND, resample_at);
+        measurement->transport->pump(link, meter, &measurement->ordered, until);
+    }
+    return resample && resample_at == UINT64_MAX;
+}
+
+static enum fs_status judge_link(const struct fs_link *link, const struct fs_meter *meter,
+                                 bool had_settled)
+{
+    if (meter->latest.bytes == 0)
+        return link->answered ? FS_STATUS_STALLED : FS_STATUS_UNREACHABLE;
+    return link->broken && !had_settled ? FS_STATUS_FAILED : FS_STATUS_OK;
+}
+
+static bool measure_rate(struct fs_measurement *measurement)
+{
+    struct fs_link *link = measurement->link;
+    struct fs_port_report *report = &measurement->report;
+    struct fs_meter meter;
+    fs_meter_start(&meter, measurement->step.window, fs_now());
+    bool resampled = hold_load(measurement, &meter);
+    /* A break while draining does not undo a finished reading; one under load does. */
+    bool broke_under_load = link->broken;
+    fs_meter_close(&meter, fs_now());
+    if (broke_under_load)
+        announce(measurement, FS_PROGRESS_BYSTANDER);
+
+    bool abandoned = measurement->order == FS_ORDER_ABANDON;
+    measurement->transport->drain(link, &meter, fs_now() + (abandoned ? 0 : measurement->timeout));
+    report->checked_bytes = link->checked_bytes;
+    report->corrupt_bytes = link->corrupt_bytes;
+    report->rate = fs_meter_rate(&meter);
+    report->status = (uint8_t)judge_link(link, &meter, meter.settled && !broke_under_load);
+    if (report->status != FS_STATUS_OK)
+        FS_COPY(report->error, link->broken ? link->failure.text : "no data arrived");
+    return resampled;
+}
+
+/* Counters are never waited for: those that lag are put on a range of steps instead. */
+static void sample_counters(struct fs_measurement *measurement, uint64_t started, bool resampled)
+{
+    uint32_t step = measurement->step.id;
+    uint64_t now = fs_now();
+    uint64_t least_span = fs_probe_lag(measurement->probe) * STEPS_PER_LAG;
+    if (resampled || (measurement->unsampled_steps == 0 && now - started >= least_span))
+        take_sample(measurement, step);
+    else if (now - measurement->sampled_at >= least_span ||
+             measurement->order == FS_ORDER_STOP_AND_SAMPLE)
+        take_sample(measurement, FS_MIN(measurement->sampled_step, step));
+    else
+        measurement->unsampled_steps++;
+}
+
+void fs_measure(struct fs_measurement *measurement)
+{
+    uint64_t started = fs_now();
+    measurement->report = (struct fs_port_report){0};
+    measurement->sampled_step = FS_MIN(measurement->sampled_step, measurement->step.id);
+    if (measurement->link) {
+        measurement->transport->arm(measurement->link);
+        time_pings(measurement);
+    }
+    announce(measurement, has_reading(measurement) ? FS_PROGRESS_MEASURING : FS_PROGRESS_BYSTANDER);
+    await_order(measurement, FS_ORDER_START);
+    bool resampled = measurement->link && measure_rate(measurement);
+    measurement->link = NULL;
+    await_order(measurement, FS_ORDER_STOP);
+
+    measurement->report.delta_count = 0;
+    sample_counters(measurement, started, resampled);
+    if (measurement->order == FS_ORDER_ABANDON) {
+        measurement->report.status = FS_STATUS_LOCAL_ERROR;
+        FS_COPY(measurement->report.error, "stopped early: the coordinator fell silent");
+    }
+}

@@ -1,0 +1,41 @@
+/* Turns a stream of completions into a rate, timed from one completion to another. */
+#ifndef FS_ENGINE_METER_H
+#define FS_ENGINE_METER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct fs_rate {
+    uint64_t bytes, nanoseconds;
+    int64_t slowest_bps; /* -1 when the window held no whole slice */
+    bool settled;
+};
+
+struct fs_mark {
+    uint64_t time, bytes; /* a moment, and the bytes completed by then */
+};
+
+struct fs_meter {
+    /* Set by the transport as its pace changes. */
+    bool ramping;   /* prolongs the warm-up */
+    uint64_t grain; /* bytes that may complete in one lump; a slice must hold several lumps */
+
+    bool settled; /* enough has been measured; a fixed window is then closed as well */
+    bool closed;
+    uint64_t window; /* 0 for adaptive */
+    uint64_t slice_length;
+    uint64_t started, warm_at;
+    struct fs_mark latest;
+    struct fs_mark first, slice_start, last; /* of the window; first.time is 0 during warm-up */
+    uint32_t slices;
+    double slice_mean, slice_squares, slowest; /* bytes a nanosecond */
+};
+
+void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now);
+void fs_meter_add(struct fs_meter *meter, uint64_t now, uint64_t bytes);
+
+/* Ends the window. Later completions count only if the link was too slow to have had one. */
+void fs_meter_close(struct fs_meter *meter, uint64_t now);
+struct fs_rate fs_meter_rate(const struct fs_meter *meter);
+
+#endif

@@ -1,0 +1,40 @@
+#include "engine/pace.h"
+
+#include <math.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+
+#define BYTES_PER_ROOT_OF_RATE 42.0
+#define FIRST_WINDOW 16384.0
+#define SMALLEST_WINDOW 8192.0
+#define RAMP_EPOCH (200 * FS_MICROSECOND)
+#define STEADY_EPOCH (10 * FS_MILLISECOND)
+
+void fs_pace_start(struct fs_pace *pace, double scale, uint64_t now)
+{
+    *pace = (struct fs_pace){.window = (uint64_t)(FIRST_WINDOW * scale),
+                             .ramping = true,
+                             .scale = scale,
+                             .epoch_start = now};
+}
+
+bool fs_pace_add(struct fs_pace *pace, uint64_t now, uint64_t bytes)
+{
+    pace->epoch_bytes += bytes;
+    uint64_t elapsed = now - pace->epoch_start;
+    if (pace->ramping ? elapsed < RAMP_EPOCH || pace->epoch_bytes < pace->window
+                      : elapsed < STEADY_EPOCH || pace->epoch_bytes < 2 * pace->window)
+        return false;
+
+    double rate = (double)pace->epoch_bytes / fs_seconds(elapsed);
+    pace->rate = pace->ramping ? rate : (pace->rate + rate) / 2;
+    double wanted = pace->scale * fmax(BYTES_PER_ROOT_OF_RATE * sqrt(pace->rate), SMALLEST_WINDOW);
+    /* No more than doubling, since a shaper or a switch buffer takes the first bytes at any speed.
+     */
+    pace->ramping = pace->ramping && wanted > 2 * (double)pace->window;
+    pace->window = FS_MIN((uint64_t)wanted, 2 * pace->window);
+    pace->epoch_start = now;
+    pace->epoch_bytes = 0;
+    return true;
+}

@@ -1,0 +1,90 @@
+"""Soft-RoCE: accuracy, time for a step and unshaped throughput, against ib_write_bw."""
+
+import re
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from bench.figures import interleave, show
+from lab.rig import PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab, query
+
+SOURCE = "Soft-RoCE"
+# Its defaults flood a 5 Mbit/s link, so it gets what works there.
+SHAPED_SETTINGS = "-s 16384 -t 8 -u 20"
+CANDIDATES = (
+    "",
+    "-s 16384 -t 8",
+    "-s 65536 -t 8",
+    "-s 262144 -t 8",
+    "-s 1048576 -t 4",
+    "-q 8 -t 4",
+)
+
+
+def perftest_pair(lab, server, client, rail, settings):
+    """Returns both directions summed, in Gb/s. The client calls as soon as the server listens."""
+    port = 18515 + rail
+    command = f"ib_write_bw -b -D 5 -d rxe{rail} -x 1 -p {port} --report_gbits {settings}"
+    listening = f"for i in $(seq 300); do grep -q :{port:X} /proc/net/tcp && break; sleep .05; done"
+    lab.on(server, f"timeout 60 {command} >/dev/null 2>&1 & {listening}")
+    printed = lab.on(client, f"timeout 60 {command} 10.0.0.{server + 1}")
+    return float(re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M)[1])
+
+
+def scripted_step(lab):
+    pairs = [(a, b, rail) for a, b in ((0, 1), (2, 3)) for rail in range(RAILS)]
+    started = time.monotonic()
+    with ThreadPoolExecutor(len(pairs)) as pool:
+        list(pool.map(lambda pair: perftest_pair(lab, *pair, SHAPED_SETTINGS), pairs))
+    return time.monotonic() - started
+
+
+def cell_errors(db):
+    shaped = RATE_MBIT / 1000 * PAYLOAD_SHARE
+    return [abs(gbps / shaped - 1) for gbps, in query(db, "SELECT gbps FROM matrix")]
+
+
+def show_errors(what, errors):
+    figure = f"worst {max(errors):.1%}, median {statistics.median(errors):.1%} of {len(errors)}"
+    show(SOURCE, f"{what}, off the shaped payload rate", figure, "5%", max(errors) <= 0.05)
+
+
+def shaped_rows(lab):
+    lab.shape_all()
+    errors = []
+
+    def our_step():
+        db = lab.sweep("--soak", 4, quiet=True)
+        errors.extend(cell_errors(db))
+        steps = "SELECT min(started_at), max(started_at), max(step) FROM measurements"
+        ((first, last, count),) = query(db, f"{steps} WHERE phase = 'sweep'")
+        return (last - first) / count
+
+    ours, theirs, ratio = interleave(our_step, lambda: scripted_step(lab))
+    figure = f"{1 / ratio:.1f}x less ({ours:.2f} against {theirs:.2f} s)"
+    show(SOURCE, "time a step against scripted ib_write_bw -b -D 5", figure, "8x", ratio <= 1 / 8)
+    show_errors("cells with adaptive windows", errors)
+    show_errors("cells with 5 s windows", cell_errors(lab.sweep("--duration", 5, quiet=True)))
+
+
+def unshaped_rows(lab):
+    lab.shape_all("off")
+
+    def ours():
+        db = lab.sweep("--duration", 5, "--hca", "=rxe0", ranks=2, quiet=True)
+        return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
+
+    def tried(settings):
+        return statistics.mean(perftest_pair(lab, 0, 1, 0, settings) for _ in range(2))
+
+    best = max(CANDIDATES, key=tried)
+    mine, theirs, ratio = interleave(ours, lambda: perftest_pair(lab, 0, 1, 0, best))
+    what = f"unshaped throughput against ib_write_bw -b at its best ({best or 'defaults'})"
+    figure = f"{ratio:.2f}x ({mine:.3f} against {theirs:.3f} Gb/s, both directions summed)"
+    show(SOURCE, what, figure, "ahead, and at least 0.95x", ratio > 1)
+
+
+if __name__ == "__main__":
+    with Lab() as running:
+        shaped_rows(running)
+        unshaped_rows(running)

@@ -1,0 +1,137 @@
+"""Drives the Soft-RoCE lab, for its tests and the benchmarks."""
+
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from conftest import BUILD, run
+
+SCRIPT = Path(__file__).with_name("rxe-lab")
+NODES, RAILS = 4, 2
+RATE_MBIT = 5
+# A 4,096-byte packet carries 74 more bytes of Ethernet, IP, UDP and RoCE.
+PAYLOAD_SHARE = 4096 / (4096 + 74)
+
+
+class Lab:
+    """Boots a lab of its own, or with LAB set uses the one that is running there."""
+
+    def __init__(self):
+        self.borrowed = "LAB" in os.environ
+        self.folder = Path(os.environ.get("LAB", "/var/tmp/fabsweep-lab"))
+        self.environment = dict(os.environ)
+        if not self.borrowed:
+            self.environment.update(LAB=str(self.folder), LAB_NS="fabsweep-lab")
+        self.rw = None
+        self.damaged = False
+
+    def __enter__(self):
+        (self.folder / "rw").mkdir(parents=True, exist_ok=True)
+        # Guests cache files, so each build gets a folder of its own.
+        self.rw = Path(tempfile.mkdtemp(dir=self.folder / "rw"))
+        self.rw.chmod(0o777)
+        shutil.copytree(BUILD / "prefix", self.rw / "prefix", symlinks=True)
+        self.program = self.rw / "prefix" / "bin" / "fabsweep-run"
+        try:
+            if not self.borrowed:
+                self.boot()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if not self.borrowed:
+            self("down")
+        shutil.rmtree(self.rw)
+
+    def __call__(self, *words, **options):
+        return run(SCRIPT, *words, env=self.environment, **options)
+
+    def boot(self):
+        self("up", NODES, RAILS, timeout=600)
+        self.damaged = False
+
+    def on(self, node, command, **options):
+        return self("on", f"node{node}", command, **options).stdout
+
+    def shape_all(self, rate=f"{RATE_MBIT}mbit"):
+        for node in range(NODES):
+            for rail in range(RAILS):
+                for direction in ("tx", "rx"):
+                    self("shape", node, rail, direction, rate)
+
+    def new_db(self):
+        return Path(tempfile.mkdtemp(dir=self.rw)) / "sweep.db"
+
+    def mpirun(self, *options, ranks=NODES, wrapper=(), **run_options):
+        words = ("-np", ranks, *wrapper, self.program, *options)
+        return self("mpirun", *words, timeout=300, **run_options)
+
+    def sweep(self, *options, quiet=False, **mpirun_options):
+        db = self.new_db()
+        printed = self.mpirun("--db", db, *options, **mpirun_options).stdout
+        if not quiet:
+            print(printed)
+        return db
+
+    @contextmanager
+    def started(self, *words):
+        """Runs a verb of the script in the background, and ends it if it outlives the block."""
+        process = subprocess.Popen(
+            [str(word) for word in (SCRIPT, *words)], env=self.environment, start_new_session=True
+        )
+        try:
+            yield process
+        finally:
+            for ending in (signal.SIGTERM, signal.SIGKILL):
+                if process.poll() is None:
+                    os.killpg(process.pid, ending)
+                    wait_for(lambda: process.poll() is not None, 20, required=False)
+
+    def launched(self, db, *options):
+        launcher = self.program.with_name("fabsweep-launch")
+        mpi_options = self("mpi-options").stdout.splitlines()
+        hosts = ("--hostfile", self.folder / "hostfile")
+        return self.started("beside", launcher, *hosts, *mpi_options, "--", "--db", db, *options)
+
+    def bytes_on_the_wire(self):
+        links = json.loads(self("beside", "ip", "-json", "-stats", "link").stdout)
+        rails = {f"tx{node}n{rail + 1}" for node in range(NODES) for rail in range(RAILS)}
+        return sum(link["stats64"]["tx"]["bytes"] for link in links if link["ifname"] in rails)
+
+
+def wait_for(condition, seconds, required=True):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            assert not required, f"still waiting after {seconds} s"
+            return
+        time.sleep(0.05)
+
+
+def query(db, sql, *arguments):
+    with closing(sqlite3.connect(f"file:{db}?mode=ro", uri=True, timeout=30)) as connection:
+        return connection.execute(sql, arguments).fetchall()
+
+
+def steps_stored(db):
+    """Reads a copy: a guest's locks do not reach this machine, so the file itself is left alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            return query(shutil.copy(db, folder), "SELECT count(*) FROM steps")[0][0]
+        except (OSError, sqlite3.Error):
+            return 0
+
+
+def verdict(db):
+    found = json.loads(run("fabsweep", "verdict", "--json", "--db", db, expect=(0, 1, 3)).stdout)
+    print(json.dumps(found, indent=1))
+    return found

@@ -1,0 +1,254 @@
+"""Real verbs, librdmacm and mpirun on four Soft-RoCE guests with two rails each.
+
+Links are shaped to 5 Mbit/s, so that the true rate is known. Faults that cost a reboot run
+only with FABSWEEP_LAB_ALL=1; tests/e2e has the same ones over TCP.
+"""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import time
+
+import pytest
+from conftest import need, run
+from lab.rig import NODES, PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab
+from lab.rig import query, steps_stored, verdict, wait_for
+from standin.preload import build_preload
+
+WINDOW = ("--duration", 1.5)
+SHAPED_GBPS = RATE_MBIT / 1000 * PAYLOAD_SHARE
+ALL_FAULTS = bool(os.environ.get("FABSWEEP_LAB_ALL"))
+
+
+@pytest.fixture(scope="module")
+def booted():
+    need("qemu-system-x86_64", "socat", "cpio", "ib_write_bw", "tc", root=True)
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(booted):
+    if booted.damaged:
+        booted.boot()
+    booted.shape_all()
+    return booted
+
+
+@pytest.fixture
+def change(lab):
+    """Runs a command of the lab's script, and its undoing after the test."""
+    undoings = []
+
+    def apply(words, undoing):
+        undoings.append(undoing)
+        lab(*words)
+
+    yield apply
+    for undoing in reversed(undoings):
+        lab(*undoing, expect=None)
+
+
+def in_guest(change, node, command, undoing):
+    change(("on", f"node{node}", command), ("on", f"node{node}", undoing))
+
+
+def stragglers(found, *keys):
+    return sorted(
+        tuple(entry[key] for key in ("node", "rail", *keys)) for entry in found["stragglers"]
+    )
+
+
+def accused(found):
+    return {entry["node"] for kind in ("stragglers", "suspects") for entry in found[kind]}
+
+
+def assert_survivors_measured(db, victim):
+    survivors = [f"node{node}" for node in range(NODES) if node != victim]
+    cells = query(db, "SELECT src, dst, rail FROM matrix WHERE status = 'ok'")
+    for src, dst in itertools.permutations(survivors, 2):
+        assert [cells.count((src, dst, rail)) for rail in range(RAILS)] == [1] * RAILS
+
+
+@pytest.mark.parametrize("mode", ["mpi", "rdmacm"])
+def test_a_healthy_fabric_fills_every_cell_whatever_its_gid_indices(lab, change, mode):
+    in_guest(
+        change,
+        2,
+        "ip addr del 10.1.0.3/24 dev eth1; ip link add pod link eth1 type macvlan;"
+        "ip link set pod up; ip addr add fd00::3/64 dev pod nodad; sleep 1;"
+        "ip addr add 10.1.0.3/24 dev eth1",
+        "ip link del pod",
+    )
+    db = lab.sweep("--connect", mode, *(WINDOW if mode == "rdmacm" else ()))
+    found = verdict(db)
+    assert (found["status"], found["source"]) == ("healthy", "soft-roce")
+    assert found["coverage"]["cells_measured"] == 24
+    cells = query(
+        db,
+        "SELECT gbps FROM measurements WHERE phase = 'sweep' AND verified AND flow_label > 0 "
+        "AND latency_p99_us >= latency_us AND slowest_gbps <= gbps",
+    )
+    assert len(cells) == 24
+    assert statistics.median(gbps for gbps, in cells) == pytest.approx(SHAPED_GBPS, rel=0.15)
+    facts = "SELECT DISTINCT value FROM port_facts WHERE rail = 0 AND name = ?"
+    assert len(query(db, facts, "gid_index")) == 2
+    assert query(db, facts, "connect") == [(mode,)]
+
+
+def test_one_way_limits_are_named_with_their_direction(lab):
+    lab("shape", 1, 0, "tx", "2.5mbit")
+    lab("shape", 2, 1, "rx", "2.5mbit")
+    found = verdict(lab.sweep(*WINDOW))
+    assert stragglers(found, "direction") == [("node1", 0, "tx"), ("node2", 1, "rx")]
+
+
+def test_a_limit_lifted_before_the_retest_names_nobody(lab):
+    lab("shape", 1, 0, "tx", "2.5mbit")
+    db = lab.new_db()
+    with lab.started("mpirun", "-np", NODES, lab.program, "--db", db, "--duration", 2) as job:
+        wait_for(lambda: steps_stored(db) >= 3, 120)
+        lab("shape", 1, 0, "tx", f"{RATE_MBIT}mbit")
+        assert job.wait(120) == 0
+    slow = "SELECT count(*) FROM matrix WHERE src = 'node1' AND rail = 0 AND gbps < ?"
+    assert query(db, slow, 0.6 * SHAPED_GBPS) == [(3,)]
+    assert query(db, "SELECT count(*) FROM measurements WHERE phase = 'retest'") != [(0,)]
+    assert accused(verdict(db)) == set()
+
+
+def test_loss_and_an_mtu_black_hole_each_get_their_cause(lab, change):
+    in_guest(change, 3, "tc qdisc add dev eth2 root netem loss 2%", "tc qdisc del dev eth2 root")
+    mtu = ("beside", "ip", "link", "set", "rx1n1", "mtu")
+    change((*mtu, 1500), (*mtu, 4200))
+    db = lab.sweep("--duration", 2, "--pair-timeout", 2)
+    found = verdict(db)
+    causes = {(e["node"], e["rail"], e["cause"]) for e in found["stragglers"] + found["suspects"]}
+    assert causes == {("node1", 0, "mtu-black-hole"), ("node3", 1, "packet-loss")}
+
+    resent = query(
+        db,
+        "SELECT src, dst, sum(delta) FROM pair_counters WHERE rail = 1 AND counted_at = 'src' "
+        "AND signal = 'retransmits' GROUP BY src, dst",
+    )
+    assert {dst for src, dst, _ in resent if src == "node3"} == {"node0", "node1", "node2"}
+    elsewhere = sum(count for src, dst, count in resent if "node3" not in (src, dst))
+    assert elsewhere < sum(count for src, _, count in resent if src == "node3") / 4
+
+
+def test_a_down_port_and_a_low_memlock_limit_are_set_up_findings(lab, change):
+    in_guest(change, 0, "ip link set eth2 down", "ip link set eth2 up")
+    limit = (
+        '[ "$(hostname)" != node3 ] || '
+        'exec prlimit --memlock=65536 setpriv --bounding-set -ipc_lock "$@"; exec "$@"'
+    )
+    (lab.rw / "limited").write_text(limit)
+    db = lab.sweep(*WINDOW, wrapper=("sh", lab.rw / "limited"))
+    found = verdict(db)
+    setup = {(entry["node"], entry["cause"]) for entry in found["setup"]}
+    assert setup == {("node0", "port-down"), ("node3", "memlock")}
+    assert accused(found) == set()
+    assert query(db, "SELECT rail, count(gbps) FROM matrix GROUP BY rail") == [(0, 6), (1, 2)]
+
+
+def test_a_flipped_bit_is_put_on_its_port(lab):
+    library = build_preload("flip_bit", lab.rw)
+    wrapper = ("env", f"LD_PRELOAD={library}", "FLIP_HOST=node2", "FLIP_DEVICE=rxe1")
+    found = verdict(lab.sweep("--duration", 1, "--verify", "full", wrapper=wrapper))
+    assert stragglers(found, "direction", "cause") == [("node2", 1, "tx", "corruption")]
+
+
+def test_other_traffic_blames_nobody_and_watch_finds_its_lossy_link(lab, change):
+    perftest = "ib_write_bw -d rxe0 -x {} -s 16384 -t 4 -u 16 -D 600 --report_gbits"
+    gid = "$(grep -l :ffff: /sys/class/infiniband/rxe0/ports/1/gids/* | head -1 | xargs basename)"
+    for node, peer in ((0, ""), (1, "10.0.0.1")):
+        start = f"nice -n 19 {perftest.format(gid)} {peer} >/run/perftest.log 2>&1 &"
+        in_guest(change, node, f"{start} echo $! >/run/perftest.pid", "kill $(</run/perftest.pid)")
+        if not peer:
+            wait_for(lambda: "18515" in lab.on(0, "ss -ltn"), 60)
+    idle = lab.bytes_on_the_wire()
+    wait_for(lambda: lab.bytes_on_the_wire() > idle + 500_000, 60)
+
+    found = verdict(lab.sweep(*WINDOW))
+    assert found["stragglers"] == []
+    busy = {(entry["node"], entry["rail"]) for entry in found["setup"] if entry["cause"] == "busy"}
+    assert busy == {("node0", 0), ("node1", 0)}
+
+    in_guest(change, 1, "tc qdisc add dev eth1 root netem loss 2%", "tc qdisc del dev eth1 root")
+    printed = lab.mpirun("--watch", 6, "--json").stdout
+    worst = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])["ports"][0]
+    assert (worst["node"], worst["rail"]) == ("node1", 0)
+
+
+def rank_pid(lab, node):
+    """The lab's guests run nothing but what this test started."""
+    return int(lab.on(node, f"pgrep -f '^{re.escape(str(lab.program))}'").split()[0])
+
+
+def test_killing_rank_0_stops_all_traffic(lab):
+    options = ("--db", lab.new_db(), "--duration", 600, "--node-timeout", 4)
+    # Without recovery mpirun would kill the workers itself, which proves nothing of them.
+    with lab.started("mpirun", "--enable-recovery", "-np", NODES, lab.program, *options):
+        idle = lab.bytes_on_the_wire()
+        wait_for(lambda: lab.bytes_on_the_wire() > idle + 5_000_000, 120)
+        workers = {node: rank_pid(lab, node) for node in range(1, NODES)}
+        lab.on(0, f"kill -9 {rank_pid(lab, 0)}")
+
+        def is_quiet():
+            before = lab.bytes_on_the_wire()
+            time.sleep(1)
+            return lab.bytes_on_the_wire() - before < 10_000
+
+        wait_for(is_quiet, 15)
+        for node, pid in workers.items():
+            wait_for(lambda: "gone" in lab.on(node, f"test -d /proc/{pid} || echo gone"), 60)
+
+
+def cut_link(lab, change):
+    change(("link", 2, 1, "down"), ("link", 2, 1, "up"))
+
+
+def port_down(lab, change):
+    in_guest(change, 2, "ip link set eth2 down", "ip link set eth2 up")
+
+
+def rank_killed(lab, _):
+    lab.on(2, f"kill -9 {rank_pid(lab, 2)}")
+
+
+def node_frozen(lab, _):
+    lab.damaged = True
+    lab("freeze", "node2")
+
+
+def power_off(lab, _):
+    lab.damaged = True
+    lab("kill", "node2")
+
+
+def power_off_rank_0(lab, _):
+    lab.damaged = True
+    lab("kill", "node0")
+
+
+FAULTS = [cut_link, port_down, rank_killed]
+FAULTS += [node_frozen, power_off, power_off_rank_0] if ALL_FAULTS else []
+
+
+@pytest.mark.parametrize("strike", FAULTS)
+def test_the_launcher_finishes_after_a_fault_in_mid_sweep(lab, change, strike):
+    victim = 0 if strike is power_off_rank_0 else 2
+    db = lab.new_db()
+    with lab.launched(db, "--duration", 2, "--pair-timeout", 2, "--node-timeout", 10) as launcher:
+        wait_for(lambda: steps_stored(db) >= 1, 180)
+        strike(lab, change)
+        code = launcher.wait(400)
+    found = verdict(db)
+    assert found["coverage"]["finished"]
+    assert accused(found) == {f"node{victim}"}
+    assert_survivors_measured(db, victim)
+    if strike in (cut_link, port_down):
+        assert (code, stragglers(found)) == (1, [("node2", 1)])
+    else:
+        assert (code, stragglers(found)) == (3, [])
