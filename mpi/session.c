@@ -10,6 +10,7 @@
 
 #define SHORTEST_NAP (100 * FS_MICROSECOND)
 #define LONGEST_NAP (4 * FS_MILLISECOND)
+#define NAP_PER_POLL 24 /* so that on a slow machine polling leaves the traffic its cores */
 #define QUIET_NAP (25 * FS_MILLISECOND)
 #define LONGEST_RUN (FS_SECOND * 86400 * 31)
 #define ORPHAN_TIMEOUTS 3 /* node time-outs of silence, before a worker leaves */
@@ -20,6 +21,7 @@ struct rank {
     struct fs_worker *worker;
     struct fs_crew *crew; /* on rank 0 */
     uint64_t patience;    /* with a silent coordinator */
+    uint64_t poll_cost;   /* of finding no mail, leaning towards the lowest seen */
     bool dismissed;
 };
 
@@ -63,7 +65,7 @@ static uint64_t next_poll(const struct rank *rank, uint64_t *active_at)
     uint64_t quiet_until = fs_worker_quiet_until(rank->worker);
     if (now >= quiet_until)
         *active_at = FS_MAX(*active_at, quiet_until);
-    uint64_t nap = FS_MAX((now - *active_at) / 8, SHORTEST_NAP);
+    uint64_t nap = FS_MAX((now - *active_at) / 8, SHORTEST_NAP + NAP_PER_POLL * rank->poll_cost);
     if (now < quiet_until)
         return FS_MIN(now + FS_MIN(4 * nap, QUIET_NAP), quiet_until);
     return now + FS_MIN(nap, LONGEST_NAP);
@@ -82,12 +84,14 @@ static void serve(struct rank *rank)
                 fs_post_send(rank->post, fs_message_create(0, FS_MESSAGE_INTERRUPTED));
         fs_worker_poll(rank->worker);
         struct fs_message_queue arrived = {0};
+        uint64_t polled_at = fs_now();
         if (fs_post_exchange(rank->post, &arrived)) {
             for (struct fs_message *message; (message = fs_queue_pop(&arrived));)
                 route(rank, message);
             active_at = fs_now();
             continue;
         }
+        rank->poll_cost = FS_MIN(fs_now() - polled_at, rank->poll_cost + rank->poll_cost / 4 + 100);
         if (!rank->crew && fs_post_silence(rank->post, 0) > rank->patience) {
             session->expects_hang = true;
             return;

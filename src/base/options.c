@@ -172,8 +172,10 @@ static bool is_given(const struct fs_option *option, int argc, char *const *argv
 static bool apply_defaults(const struct fs_command *command, int argc, char *const *argv,
                            char *values, struct fs_error *error)
 {
-    for (const struct fs_option_group *group = command->groups; group->options; group++) {
+    /* All defaults first: a caller may go on with them after an error. */
+    for (const struct fs_option_group *group = command->groups; group->options; group++)
         fs_options_default(group->options, values + group->offset);
+    for (const struct fs_option_group *group = command->groups; group->options; group++) {
         for (const struct fs_option *option = group->options; option->name; option++) {
             const char *text = option->environment ? getenv(option->environment) : NULL;
             if (text && *text && !is_given(option, argc, argv) &&

@@ -6,7 +6,6 @@
 #include "plan/window.h"
 
 #define SLICES_IN_FIXED_WINDOW 20
-#define LUMPS_IN_SLICE 2
 #define LONGEST_RAMP (500 * FS_MILLISECOND)
 
 void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now)
@@ -21,39 +20,79 @@ void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now)
     };
 }
 
+static double rate_between(struct fs_mark start, struct fs_mark end)
+{
+    return (double)(end.bytes - start.bytes) / (double)FS_MAX(end.time - start.time, 1);
+}
+
 static void end_slice(struct fs_meter *meter, struct fs_mark end)
 {
-    double rate = (double)(end.bytes - meter->slice_start.bytes) /
-                  (double)(end.time - meter->slice_start.time);
+    double rate = rate_between(meter->last, end);
     double from_mean = rate - meter->slice_mean;
     meter->slices++;
     meter->slice_mean += from_mean / meter->slices;
     meter->slice_squares += from_mean * (rate - meter->slice_mean);
     meter->slowest = fmin(meter->slowest, rate);
-    meter->slice_start = end;
+    meter->last = end;
 }
 
+static bool fills_slice(const struct fs_meter *meter, struct fs_mark end)
+{
+    return end.time - meter->last.time >= meter->slice_length &&
+           end.bytes - meter->last.bytes >= meter->grain;
+}
+
+static bool fills_window(const struct fs_meter *meter, struct fs_mark end)
+{
+    return meter->window > 0 && end.time - meter->first.time >= meter->window;
+}
+
+static bool boundary_is_due(const struct fs_meter *meter)
+{
+    if (meter->first.time == 0)
+        return meter->latest.time >= meter->warm_at + (meter->ramping ? LONGEST_RAMP : 0);
+    return fills_slice(meter, meter->latest) || fills_window(meter, meter->latest);
+}
+
+static void set_boundary(struct fs_meter *meter, struct fs_mark mark)
+{
+    if (meter->first.time == 0) {
+        meter->first = meter->last = mark;
+        return;
+    }
+    if (fills_slice(meter, mark))
+        end_slice(meter, mark);
+    meter->last = mark;
+    if (fills_window(meter, mark))
+        meter->settled = meter->closed = true;
+    else if (meter->window == 0 && meter->slices > 1)
+        meter->settled |=
+            fs_window_settled(mark.time - meter->first.time, meter->slices, meter->slice_mean,
+                              sqrt(meter->slice_squares / (meter->slices - 1)));
+}
+
+/*
+ * Completions come late by varying amounts, and in lumps when acknowledgements queue behind the
+ * other side's data. So a boundary is the least late completion of the next lump's worth.
+ */
 void fs_meter_add(struct fs_meter *meter, uint64_t now, uint64_t bytes)
 {
     meter->latest = (struct fs_mark){now, meter->latest.bytes + bytes};
     if (meter->closed)
         return;
-    if (meter->first.time == 0) {
-        if (now >= meter->warm_at + (meter->ramping ? LONGEST_RAMP : 0))
-            meter->first = meter->slice_start = meter->last = meter->latest;
-        return;
+    if (meter->seek_until == 0) {
+        if (!boundary_is_due(meter))
+            return;
+        meter->least_late = meter->latest;
+        meter->seek_until = meter->latest.bytes - bytes + FS_MAX(meter->grain, 1);
+    } else if (rate_between(meter->least_late, meter->latest) >=
+               rate_between((struct fs_mark){meter->started, 0}, meter->latest)) {
+        meter->least_late = meter->latest;
     }
-    meter->last = meter->latest;
-    uint64_t elapsed = now - meter->first.time;
-    if (now - meter->slice_start.time >= meter->slice_length &&
-        meter->last.bytes - meter->slice_start.bytes >= LUMPS_IN_SLICE * meter->grain) {
-        end_slice(meter, meter->last);
-        if (meter->window == 0 && meter->slices > 1)
-            meter->settled |= fs_window_settled(elapsed, meter->slices, meter->slice_mean,
-                                                sqrt(meter->slice_squares / (meter->slices - 1)));
+    if (meter->latest.bytes >= meter->seek_until) {
+        meter->seek_until = 0;
+        set_boundary(meter, meter->least_late);
     }
-    if (meter->window > 0 && elapsed >= meter->window)
-        meter->settled = meter->closed = true;
 }
 
 void fs_meter_close(struct fs_meter *meter, uint64_t now)
@@ -61,26 +100,23 @@ void fs_meter_close(struct fs_meter *meter, uint64_t now)
     if (meter->closed)
         return;
     meter->closed = true;
-    if (meter->last.bytes == meter->first.bytes)
+    if (meter->first.time == 0 || meter->latest.bytes == meter->first.bytes)
         return;
-    /* Timing to the last completion would hide a link that had stopped since. */
-    double lump_time = (double)meter->grain * (double)(meter->last.time - meter->first.time) /
-                       (double)(meter->last.bytes - meter->first.bytes);
+    /* Timing to the last boundary would hide a link that had stopped since. */
+    double lump_time = (double)meter->grain / rate_between(meter->first, meter->latest);
     if (now - meter->last.time > 2 * meter->slice_length + 4 * (uint64_t)lump_time) {
-        meter->last.time = now;
-        end_slice(meter, meter->last);
+        end_slice(meter, (struct fs_mark){now, meter->latest.bytes});
         meter->settled = false;
     }
 }
 
 struct fs_rate fs_meter_rate(const struct fs_meter *meter)
 {
-    uint64_t bytes = meter->last.bytes - meter->first.bytes;
-    if (!meter->settled && bytes <= meter->grain)
+    if (meter->last.bytes == meter->first.bytes)
         return (struct fs_rate){meter->latest.bytes, meter->latest.time - meter->started, -1,
                                 false};
-    uint64_t nanoseconds = meter->last.time - meter->first.time;
-    double slowest = fmin(meter->slowest, (double)bytes / (double)nanoseconds);
-    return (struct fs_rate){bytes, nanoseconds, meter->slices ? (int64_t)(slowest * 8e9) : -1,
-                            meter->settled};
+    double slowest = fmin(meter->slowest, rate_between(meter->first, meter->last));
+    return (struct fs_rate){meter->last.bytes - meter->first.bytes,
+                            meter->last.time - meter->first.time,
+                            meter->slices ? (int64_t)(slowest * 8e9) : -1, meter->settled};
 }

@@ -18,7 +18,7 @@ struct fs_mark {
 struct fs_meter {
     /* Set by the transport as its pace changes. */
     bool ramping;   /* prolongs the warm-up */
-    uint64_t grain; /* bytes that may complete in one lump; a slice must hold several lumps */
+    uint64_t grain; /* bytes that may complete in one lump */
 
     bool settled; /* enough has been measured; a fixed window is then closed as well */
     bool closed;
@@ -26,7 +26,9 @@ struct fs_meter {
     uint64_t slice_length;
     uint64_t started, warm_at;
     struct fs_mark latest;
-    struct fs_mark first, slice_start, last; /* of the window; first.time is 0 during warm-up */
+    struct fs_mark first, last; /* the boundaries so far; first.time is 0 during warm-up */
+    struct fs_mark least_late;  /* the next boundary, if nothing better comes by `seek_until` */
+    uint64_t seek_until;        /* bytes; 0 while no boundary is due */
     uint32_t slices;
     double slice_mean, slice_squares, slowest; /* bytes a nanosecond */
 };

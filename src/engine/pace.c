@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 #define BYTES_PER_ROOT_OF_RATE 42.0
-#define FIRST_WINDOW 16384.0
+#define FIRST_WINDOW 32768.0
 #define SMALLEST_WINDOW 8192.0
 #define RAMP_EPOCH (200 * FS_MICROSECOND)
 #define STEADY_EPOCH (10 * FS_MILLISECOND)
