@@ -1,0 +1,76 @@
+"""Reasons to refuse a whole run."""
+
+import time
+from typing import Collection, Optional, Sequence
+
+from .cluster import Holder, Node
+from .database import Run
+from .errors import Refused
+from .names import listed
+from .options import ACCEPTABLE, Options
+
+RDMA = ("rdma-hardware", "soft-roce")
+CLOCK_SKEW = 60
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.4g} s"
+
+
+def can_clear(source: str, blamed_by: str) -> bool:
+    """A port that is well over TCP, or in someone's import, can still be bad at RDMA."""
+    return source in RDMA or blamed_by not in RDMA
+
+
+def objection_to(run: Run, options: Options) -> Optional[str]:
+    """Why the run proves nothing, however fresh it is."""
+    if run.source not in (*RDMA, *options.accept):
+        for word, source in ACCEPTABLE.items():
+            if run.source == source:
+                what = "was imported" if word == "imported" else "measured TCP, not RDMA"
+                return f"run {run.id} {what}; give --accept {word} to act on it"
+        what = "is simulated" if run.source == "simulation" else f"has the source {run.source}"
+        return f"run {run.id} {what}, and is never acted on"
+    if not run.finished:
+        return f"run {run.id} is unfinished; finish it with fabsweep-run --resume"
+    return None
+
+
+def check_age(what: str, measured_at: float, options: Options) -> None:
+    age = time.time() - measured_at
+    if age < -CLOCK_SKEW:
+        raise Refused(f"{what} was measured {span(-age)} in the future; check the clocks")
+    if age > options.max_age:
+        raise Refused(
+            f"{what} is stale: it was measured {span(age)} ago, and --max-age is "
+            f"{span(options.max_age)}; sweep again"
+        )
+
+
+def check_run(run: Run, options: Options) -> None:
+    objection = objection_to(run, options)
+    if objection:
+        raise Refused(objection)
+    check_age(f"run {run.id}", run.measured_at, options)
+
+
+def check_new_cordons(new: Collection[str], options: Options) -> None:
+    if len(new) > options.max_nodes:
+        raise Refused(
+            f"{len(new)} more out of service ({listed(new)}) would pass --max-nodes "
+            f"{options.max_nodes}; many at once often share a switch or a setting"
+        )
+
+
+def check_total_cordons(new: Collection[str], nodes: Sequence[Node], options: Options) -> None:
+    held = [node.name for node in nodes if node.holder is Holder.HOOK]
+    limit = options.max_total.of(len(nodes))
+    if new and len(held) + len(new) > limit:
+        raise Refused(
+            f"{len(new)} more out of service ({listed(new)}) and the {len(held)} that fabsweep "
+            f"holds{f' ({listed(held)})' if held else ''} would pass --max-total, which allows "
+            f"{limit} of these {len(nodes)} nodes; release some, or raise it"
+        )

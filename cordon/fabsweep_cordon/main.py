@@ -1,0 +1,68 @@
+"""From the command line to the exit code."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn, Sequence
+
+from . import guards
+from .cordon import Cordoner
+from .database import Database
+from .errors import ClusterError, HookError, Interrupted
+from .evidence import Evidence
+from .kubernetes import Kubernetes
+from .node_map import read_node_map
+from .notify import Webhook
+from .options import Options, parse
+from .release import Releaser
+from .report import Report, complain, say
+from .slurm import Slurm
+from .verdict import Judge
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def interrupt(number: int, _: object) -> NoReturn:
+    raise Interrupted(f"interrupted by {signal.Signals(number).name}")
+
+
+def act(options: Options, programs: Path, report: Report) -> None:
+    node_map = read_node_map(options.node_map) if options.node_map is not None else {}
+    judge = Judge(options, programs)
+    report.verdict = judge.verdict(options.run)
+    evidence = Evidence(judge, report.verdict, Database(options.db))
+    guards.check_run(evidence.run, options)
+    cluster = Slurm(options.timeout) if options.slurm else Kubernetes(options.timeout)
+    if options.release:
+        Releaser(evidence, cluster, report).act(node_map)
+    else:
+        Cordoner(evidence, cluster, report).act(node_map)
+
+
+def main(arguments: Sequence[str], programs: Path, version: str) -> int:
+    try:
+        options = parse(arguments, version)
+        webhook = Webhook(options.notify, options) if options.notify else None
+    except HookError as error:
+        complain(str(error))
+        return error.exit_code
+
+    report = Report(options)
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt)
+    try:
+        act(options, programs, report)
+    except HookError as error:
+        report.fail(error)
+    except Interrupted as error:
+        report.fail(ClusterError(str(error)))
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+    report.tell(report.conclusion())
+    if webhook:
+        webhook.notify(report)
+    if options.json:
+        say(sys.stdout, json.dumps(report.to_json()))
+    return report.exit_code

@@ -1,0 +1,102 @@
+# Soaks a cordoned node with three healthy ones, and releases it if it is clean. Put the four
+# names under nodeAffinity, and set the image and resources as in mpijob.yaml.
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata:
+  name: fabsweep-recheck
+  namespace: fabsweep
+spec:
+  slotsPerWorker: 1
+  launcherCreationPolicy: WaitForWorkersReady
+  runPolicy:
+    cleanPodPolicy: Running
+    backoffLimit: 0
+    activeDeadlineSeconds: 3000
+  mpiReplicaSpecs:
+    Launcher:
+      replicas: 1
+      restartPolicy: Never
+      template:
+        spec:
+          serviceAccountName: fabsweep-cordon
+          # On the workers' network, but on another node: mpirun would run that node's rank here.
+          hostNetwork: true
+          dnsPolicy: ClusterFirstWithHostNet
+          affinity:
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                - topologyKey: kubernetes.io/hostname
+                  labelSelector:
+                    matchLabels:
+                      fabsweep/role: worker
+          containers:
+            - name: launcher
+              image: fabsweep
+              command:
+                - bash
+                - -c
+                - |
+                  fabsweep-launch --hostfile /etc/mpi/hostfile -- --db /data/sweep.db --soak 90s
+                  case $? in 0 | 1 | 3) ;; *) exit 2 ;; esac
+                  fabsweep-cordon --db /data/sweep.db --release --apply
+              env:
+                - name: FABSWEEP_NOTIFY_URL
+                  valueFrom:
+                    secretKeyRef: {name: fabsweep-notify, key: url, optional: true}
+              volumeMounts:
+                - {name: data, mountPath: /data}
+          volumes:
+            - name: data
+              persistentVolumeClaim: {claimName: fabsweep}
+    Worker:
+      replicas: 4
+      template:
+        metadata:
+          labels:
+            fabsweep/role: worker
+        spec:
+          automountServiceAccountToken: false
+          # A pod with a network of its own sees none of the ports' counters.
+          hostNetwork: true
+          dnsPolicy: ClusterFirstWithHostNet
+          tolerations:
+            # This is what lets a pod onto a cordoned node.
+            - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+            - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+          affinity:
+            nodeAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                nodeSelectorTerms:
+                  - matchExpressions:
+                      - key: kubernetes.io/hostname
+                        operator: In
+                        values: [gpu17, gpu18, gpu19, gpu20]
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                - topologyKey: kubernetes.io/hostname
+                  labelSelector:
+                    matchLabels:
+                      fabsweep/role: worker
+          containers:
+            - name: worker
+              image: fabsweep
+              # sshd hides its environment, so a shell stays as process 1 to show NODE_NAME.
+              command: [sh, -c, "trap exit TERM; ssh-keygen -A; /usr/sbin/sshd -D -e & wait $!"]
+              env:
+                - name: NODE_NAME
+                  valueFrom:
+                    fieldRef: {fieldPath: spec.nodeName}
+              resources:
+                limits:
+                  nvidia.com/gpu: 8 # all of a node's, so that no training job shares it
+                  rdma/hca: 1 # as your RDMA device plugin names it
+              securityContext:
+                capabilities:
+                  add: [IPC_LOCK, SYS_CHROOT]
+              readinessProbe:
+                tcpSocket: {port: 2222}
+              volumeMounts:
+                - {name: data, mountPath: /data}
+          volumes:
+            - name: data
+              persistentVolumeClaim: {claimName: fabsweep}
