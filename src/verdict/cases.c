@@ -65,8 +65,9 @@ static void take_reference(const struct fs_cases *cases, const struct fs_cell *c
                            struct references *references)
 {
     const struct fs_rail_survey *rail = &cases->survey->rails[cell->rail];
-    float share = fs_cell_free_gbps(cell) / fs_pair_full(rail, cell->src, cell->dst);
     bool far = fs_is_far_reference(cases->survey, cell->rail, cell->src, cell->dst);
+    float share =
+        fs_cell_free_gbps(cell) / (far ? rail->far_full : fs_pair_full(rail, cell->src, cell->dst));
     references->failed += !fs_status_has_rate(cell->status);
     if (share > 0 && references->counts[far] < MOST_REFERENCES)
         references->shares[far][references->counts[far]++] = share;
@@ -110,6 +111,17 @@ static float relative_deviation(float *shares, size_t count, float median)
     return count >= 4 ? fs_quantile(shares, count, 0.5) / 0.674f : 0;
 }
 
+/* Where leaves are unknown, a pair taken for near may have collided on an uplink. */
+static size_t drop_collisions(float *shares, size_t count, float limit)
+{
+    float top = fs_quantile(shares, count, 0.9);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shares[i] >= limit * top)
+            shares[kept++] = shares[i];
+    return kept;
+}
+
 static void weigh_references(struct fs_cases *cases, uint32_t index, struct references *references)
 {
     const struct fs_survey *survey = cases->survey;
@@ -117,46 +129,90 @@ static void weigh_references(struct fs_cases *cases, uint32_t index, struct refe
     struct fs_rail_cases *own = &cases->rails[index];
     size_t near_count = references->counts[false];
     size_t far_count = references->counts[true];
+    own->references_failed = references->failed > near_count + far_count + 1;
+    if (fs_far_is_slower(rail) && rail->group_source != FS_GROUPS_GIVEN)
+        near_count = drop_collisions(references->shares[false], near_count, rail->limit);
     float near = near_count >= 2 ? fs_quantile(references->shares[false], near_count, 0.5) : 1;
     float noise = relative_deviation(references->shares[false], near_count, near);
     own->limit = fminf(rail->limit, fs_slow_limit(survey->options.threshold, noise));
-    if (survey->run->source == FS_SOURCE_TCP || survey->run->source == FS_SOURCE_SOFT_ROCE)
+    if (fs_is_software(survey->run))
         near = fminf(near, SOFTWARE_ONE_WAY_GAIN);
-    own->near_share = own->far_share = own->far_top_share = near;
+    own->far_references = (uint32_t)far_count;
+    own->near_share = near;
+    own->far_share = own->far_top_share = NAN;
     if (far_count >= 2) {
-        own->far_share = fminf(near, fs_quantile(references->shares[true], far_count, 0.5));
+        own->far_share = fs_quantile(references->shares[true], far_count, 0.25);
         own->far_top_share = fs_quantile(references->shares[true], far_count, 1);
-    } else if (rail->group_count > 0) {
-        own->far_share = isnan(rail->usual_low) ? 0 : near * fminf(rail->usual_low, 1);
+    } else {
+        own->far_share = rail->group_count > 0 || fs_far_is_slower(rail) ? rail->usual_low : near;
     }
-    own->references_failed = references->failed > near_count + far_count + 1;
 }
 
 /* One direction's trials, sorted by what they show. */
 struct reading_counts {
     uint32_t tried, good, failed, worked_unfairly, distant;
-    float ratios[2 * FS_MOST_TRIALS], rates[2 * FS_MOST_TRIALS];
+    float rates[2 * FS_MOST_TRIALS];
     uint32_t rated;
     uint32_t partners;
     bool witness_heard;
 };
 
-static void count_rate(const struct fs_cases *cases, const struct fs_port_case *item,
-                       const struct fs_trial *trial, struct reading_counts *counts)
+/*
+ * The planner keeps retests between known groups from meeting. A port of no known group may share
+ * its uplinks with another candidate, which matters where they barely carry two ports.
+ */
+static bool may_have_queued(const struct fs_rail_survey *rail, const struct fs_port_survey *port)
 {
+    float uplinks = rail->group_count
+                        ? rail->usual * (float)rail->measured_ports / (float)rail->group_count
+                        : INFINITY;
+    return port->group == FS_NONE && port->lacks_near_partner && uplinks < 2;
+}
+
+bool fs_trial_is_good(const struct fs_cases *cases, const struct fs_port_case *item,
+                      const struct fs_trial *trial)
+{
+    const struct fs_rail_cases *own = &cases->rails[item->rail];
+    float full = cases->survey->rails[item->rail].ports[item->node].full;
+    return fs_status_has_rate(trial->cell->status) &&
+           !(fs_cell_free_gbps(trial->cell) < sqrtf(own->limit) * own->near_share * full);
+}
+
+static bool was_good_with(const struct fs_cases *cases, const struct fs_port_case *item,
+                          unsigned side, uint32_t partner)
+{
+    const struct fs_trials *trials = &item->one_way[side];
+    for (uint32_t i = 0; i < trials->count; i++)
+        if (trials->items[i].partner == partner && fs_trial_is_good(cases, item, &trials->items[i]))
+            return true;
+    return false;
+}
+
+/* Whether the path between groups, and not the port, may have set this rate. */
+static bool distance_explains(const struct fs_cases *cases, const struct fs_port_case *item,
+                              const struct fs_trial *trial)
+{
+    const struct fs_run *run = cases->survey->run;
     const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
     const struct fs_rail_cases *own = &cases->rails[item->rail];
+    const struct fs_port_survey *port = &rail->ports[item->node];
+    unsigned side = trial->cell->src == item->node ? FS_TX : FS_RX;
     float gbps = trial->cell->gbps;
-    float share = gbps / rail->ports[item->node].full;
+    bool placed = port->group != FS_NONE && !port->group_is_guess;
+    if ((placed && fs_same_group(rail, item->node, trial->partner)) ||
+        gbps >= own->limit * own->near_share * port->full)
+        return false;
+    /* A rate that repeats the sweep's level is the port's own, if no path could account for it. */
+    float of_level = gbps / own->near_share / port->level[side];
+    if (port->concerns >> side & 1 && of_level > own->limit && of_level * sqrtf(own->limit) < 1 &&
+        (port->beyond_distance >> side & 1 || was_good_with(cases, item, !side, trial->partner)))
+        return false;
+    if (fs_too_many_weak(run, rail) && !fs_is_software(run) && item->one_way[!side].good == 0)
+        return true;
     /* A pair that beats every healthy pair between groups must be inside one. */
-    bool near = fs_same_group(rail, item->node, trial->partner) ||
-                share * sqrtf(own->limit) > own->far_top_share;
-    if (!near && share >= own->limit * own->far_share && share < own->limit * own->near_share) {
-        counts->distant++;
-        return;
-    }
-    counts->ratios[counts->rated] = share / own->near_share;
-    counts->rates[counts->rated++] = gbps;
+    if (!placed && gbps * sqrtf(own->limit) > own->far_top_share * rail->far_full)
+        return false;
+    return may_have_queued(rail, port) || !(gbps < own->limit * own->far_share * rail->far_full);
 }
 
 static struct reading_counts count_readings(const struct fs_cases *cases,
@@ -165,7 +221,6 @@ static struct reading_counts count_readings(const struct fs_cases *cases,
 {
     const struct fs_run *run = cases->survey->run;
     const struct fs_port_survey *port = &cases->survey->rails[item->rail].ports[item->node];
-    const struct fs_rail_cases *own = &cases->rails[item->rail];
     struct reading_counts counts = {
         .witness_heard = port->witness == FS_NONE ||
                          fs_times_met(trials, (uint32_t)port->witness) ||
@@ -179,15 +234,18 @@ static struct reading_counts count_readings(const struct fs_cases *cases,
         counts.tried += is_fair || (int)trial->partner == port->witness;
         if (!fs_cell_is_evidence(run, trial->cell))
             continue;
-        counts.good += worked && !(share < sqrtf(own->limit) * own->near_share);
+        counts.good += fs_trial_is_good(cases, item, trial);
         counts.worked_unfairly += worked && !is_fair;
         if (!is_fair)
             continue;
         counts.partners += fs_times_met(&fair, trial->partner) == 0;
         add_trial(&fair, trial->cell, trial->partner);
         counts.failed += !worked;
-        if (share >= 0)
-            count_rate(cases, item, trial, &counts);
+        if (share >= 0 && distance_explains(cases, item, trial)) {
+            counts.distant++;
+        } else if (share >= 0) {
+            counts.rates[counts.rated++] = trial->cell->gbps;
+        }
     }
     return counts;
 }
@@ -197,11 +255,12 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
 {
     const struct fs_rail_cases *own = &cases->rails[item->rail];
     struct reading_counts counts = count_readings(cases, item, trials);
-    float ratio = fs_quantile(counts.ratios, counts.rated, 0.5);
+
     trials->gbps = fs_quantile(counts.rates, counts.rated, 0.5);
     trials->baseline_gbps =
         own->near_share * cases->survey->rails[item->rail].ports[item->node].full;
-    trials->partner_count = counts.partners;
+    trials->good = counts.good;
+    float ratio = trials->gbps / trials->baseline_gbps;
 
     bool fairly_tried = counts.partners >= 2 && counts.witness_heard && !own->references_failed;
     bool only_failed = counts.failed >= FS_TRIALS_TO_BLAME && counts.rated + counts.distant == 0;
@@ -211,9 +270,11 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
     else if (enough_rates && ratio < own->limit && counts.good == 0 && fairly_tried)
         trials->outcome = FS_PROVEN_SLOW;
     else if (counts.good >= TRIALS_TO_CLEAR + counts.failed ||
+             (counts.good > counts.failed && counts.distant >= 2 && !(ratio < own->limit)) ||
              (enough_rates && ratio >= own->limit))
         trials->outcome = FS_CLEARED;
-    else if (counts.distant >= FS_TRIALS_TO_BLAME && counts.rated == 0 && counts.good == 0)
+    else if (counts.distant >= FS_TRIALS_TO_BLAME && counts.rated == 0 && counts.good == 0 &&
+             counts.witness_heard)
         trials->outcome = FS_DISTANT;
     else if (counts.tried >= FS_MOST_TRIALS || trials->count == FS_COUNT(trials->items) ||
              (own->healthy_ports < 2 && trials->count >= FS_TRIALS_TO_BLAME))
@@ -246,12 +307,12 @@ static void judge_duplex(const struct fs_cases *cases, struct fs_port_case *item
     for (uint32_t at = 0; at < trials->count && trials->outcome != FS_CLEARED;) {
         const struct fs_trial *trial = &trials->items[at];
         float gbps = lowest_in_step(trials, &at);
-        float share = fs_same_group(rail, item->node, trial->partner) ? 1 : fminf(rail->usual, 1);
+        float share = fs_same_group(rail, item->node, trial->partner) ? 1 : rail->usual;
         if (!fs_cell_is_evidence(cases->survey->run, trial->cell) ||
             !fs_is_fair_partner(cases, item->rail, item->node, trial->partner))
             continue;
         trials->gbps = gbps;
-        trials->baseline_gbps = share * port->full;
+        trials->baseline_gbps = fs_far_gbps(rail, share, port->full);
         if (!(gbps < rail->limit * trials->baseline_gbps))
             trials->outcome = FS_CLEARED;
         else if (++slow >= 2)

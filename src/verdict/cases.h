@@ -27,10 +27,9 @@ struct fs_trial {
 
 struct fs_trials {
     struct fs_trial items[2 * FS_MOST_TRIALS];
-    uint32_t count;
+    uint32_t count, good;
     enum fs_outcome outcome;
     float gbps, baseline_gbps; /* the median reading, and what it was compared with */
-    uint32_t partner_count;    /* distinct healthy ones */
 };
 
 struct fs_port_case {
@@ -43,7 +42,7 @@ struct fs_port_case {
 struct fs_rail_cases {
     struct fs_port_case **by_node; /* NULL for a port that is no candidate */
     struct fs_trials paths[FS_RETESTED_PATHS];
-    uint32_t case_count, healthy_ports;
+    uint32_t case_count, healthy_ports, far_references;
     /* What healthy ports reached in the same steps, as shares of their sweep level. */
     float near_share, far_share, far_top_share, limit;
     bool references_failed;
@@ -66,6 +65,10 @@ bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t no
 
 /* Whether a reference pair stands for paths between groups. */
 bool fs_is_far_reference(const struct fs_survey *survey, uint32_t rail, uint32_t a, uint32_t b);
+
+/* Whether the port worked, and at its full rate where that could be measured. */
+bool fs_trial_is_good(const struct fs_cases *cases, const struct fs_port_case *item,
+                      const struct fs_trial *trial);
 
 uint32_t fs_times_met(const struct fs_trials *trials, uint32_t partner);
 

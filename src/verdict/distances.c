@@ -10,14 +10,8 @@
 struct mean {
     float sum;
     uint32_t count;
+    uint32_t low; /* cells under the level of the port in question */
 };
-
-static bool is_far_and_sound(const struct fs_rail_survey *rail, uint32_t node,
-                             const struct fs_edge *edge)
-{
-    return fs_is_sound(rail, edge->peer) && !fs_same_group(rail, node, edge->peer) &&
-           fs_edge_share(rail, node, edge) >= 0;
-}
 
 static void find_usual_rates(struct fs_rail_work *work)
 {
@@ -25,8 +19,8 @@ static void find_usual_rates(struct fs_rail_work *work)
     size_t count = 0;
     for (uint32_t node = 0; node < work->run->node_count; node++)
         FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
-            if (fs_is_sound(rail, node) && is_far_and_sound(rail, node, edge))
-                work->values[count++] = fs_edge_share(rail, node, edge);
+            if (fs_is_far_sample(rail, node, edge))
+                work->values[count++] = edge->gbps / rail->far_full;
     rail->usual = fs_quantile(work->values, count, 0.5);
     rail->usual_low = fs_quantile(work->values, count, 0.25);
     rail->top_share = fs_quantile(work->values, count, 0.99);
@@ -38,9 +32,9 @@ static void add_to_means(const struct fs_rail_work *work, uint32_t node, struct 
     const struct fs_rail_survey *rail = work->rail;
     FS_EACH_PORT_EDGE (edge, &work->matrix, node) {
         int group = rail->ports[edge->peer].group;
-        if (group == FS_NONE || !is_far_and_sound(rail, node, edge))
+        if (group == FS_NONE || !fs_is_far_sample(rail, node, edge))
             continue;
-        float share = fs_edge_share(rail, node, edge);
+        float share = edge->gbps / rail->far_full;
         means[group].sum += share;
         means[group].count++;
         work->values[(*count)++] = share;
@@ -70,81 +64,70 @@ static void measure_group(struct fs_rail_work *work, int index, struct mean *mea
     group->reach = fs_quantile(work->values, count, 0.5);
 }
 
-/* A weak port belongs to the one group that it reaches faster than any outsider does. */
+/* A weak port belongs to the one group that always sees its level, if no outsider does as well. */
 static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
 {
     struct fs_rail_survey *rail = work->rail;
-    size_t count = 0;
+    struct fs_port_survey *port = &rail->ports[node];
     memset(means, 0, rail->group_count * sizeof *means);
-    add_to_means(work, node, means, &count);
-    int nearest = FS_NONE;
-    float first = 0;
-    float second = 0;
-    for (uint32_t group = 0; group < rail->group_count; group++) {
-        float mean = means[group].count >= 3 ? means[group].sum / (float)means[group].count : 0;
-        second = FS_MAX(second, FS_MIN(first, mean));
-        if (mean > first) {
-            first = mean;
-            nearest = (int)group;
+    for (unsigned side = 0; side < FS_SIDES; side++) {
+        FS_EACH_EDGE (edge, &work->matrix, node, side) {
+            const struct fs_port_survey *peer = &rail->ports[edge->peer];
+            if (peer->group == FS_NONE || !fs_is_sound(rail, edge->peer) || isnan(edge->gbps) ||
+                peer->speed < port->speed)
+                continue;
+            means[peer->group].sum += edge->gbps / rail->far_full;
+            means[peer->group].count++;
+            means[peer->group].low += edge->gbps < fs_same_rate(work) * port->level[side];
         }
     }
-    if (nearest != FS_NONE &&
-        first * fs_same_rate(work) > fmaxf(second, rail->groups[nearest].reach))
-        rail->ports[node].group = nearest;
-}
-
-/* Whether a sound port that this one never met usually runs as slowly: they may share a leaf. */
-static bool resembles_stranger(const struct fs_rail_work *work, uint32_t node, float level,
-                               bool *met)
-{
-    const struct fs_rail_survey *rail = work->rail;
-    memset(met, 0, work->run->node_count * sizeof *met);
-    FS_EACH_PORT_EDGE (edge, &work->matrix, node)
-        met[edge->peer] = true;
-    for (uint32_t other = 0; other < work->run->node_count; other++) {
-        const struct fs_port_survey *port = &rail->ports[other];
-        float usual = fmaxf(port->median[FS_TX], port->median[FS_RX]) / port->full;
-        if (!met[other] && fs_is_sound(rail, other) && usual * fs_same_rate(work) <= level)
-            return true;
+    int nearest = FS_NONE;
+    for (uint32_t group = 0; group < rail->group_count; group++) {
+        const struct mean *mean = &means[group];
+        if (mean->count < 4 || 10 * mean->low > mean->count)
+            continue;
+        if (nearest != FS_NONE ||
+            !(mean->sum / (float)mean->count > 1.05f * rail->groups[group].reach))
+            return;
+        nearest = (int)group;
     }
-    return false;
+    /* A port that is alone on its leaf would also stop at the most that any far pair gets. */
+    float over_far_top =
+        fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;
+    if (over_far_top > fs_same_rate(work) && over_far_top * fs_same_rate(work) < 1)
+        return;
+    port->group = nearest;
+    port->group_is_guess = true;
 }
 
-static bool distance_may_explain(const struct fs_rail_work *work, uint32_t node, bool *met)
+static bool distance_may_explain(const struct fs_rail_work *work, uint32_t node)
 {
     const struct fs_rail_survey *rail = work->rail;
     const struct fs_port_survey *port = &rail->ports[node];
     FS_EACH_PORT_EDGE (edge, &work->matrix, node)
         if (edge->gbps >= 0 && fs_is_sound(rail, edge->peer) &&
-            fs_same_group(rail, node, edge->peer))
+            fs_same_group(rail, node, edge->peer) && rail->ports[edge->peer].speed >= port->speed)
             return false;
-    float level = fminf(port->level[FS_TX], port->level[FS_RX]) / port->full;
-    /* With no sound cell between groups, nothing says what distance should cost. */
-    float far_rate = rail->group_count > 0 ? rail->usual_low * rail->limit
-                                           : rail->usual_low * fs_same_rate(work);
-    if (isnan(far_rate) || (rail->usual_low < fs_same_rate(work) && level >= far_rate))
-        return true;
-    return resembles_stranger(work, node, level, met);
+    return fs_far_could_limit(rail, node);
 }
 
 bool fs_survey_distances(struct fs_rail_work *work)
 {
     struct fs_rail_survey *rail = work->rail;
     struct mean *means = calloc(rail->group_count + 1, sizeof *means);
-    bool *met = calloc(work->run->node_count + 1, sizeof *met);
-    bool ready = means && met;
+    if (!means)
+        return false;
     find_usual_rates(work);
-    for (uint32_t group = 0; ready && group < rail->group_count; group++)
+    for (uint32_t group = 0; group < rail->group_count; group++)
         measure_group(work, (int)group, means);
-    for (uint32_t node = 0; ready && node < work->run->node_count; node++) {
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
         struct fs_port_survey *port = &rail->ports[node];
         if (!(port->concerns & FS_WEAK))
             continue;
         if (rail->group_source == FS_GROUPS_BY_RATE && port->group == FS_NONE)
             attach_weak_port(work, node, means);
-        port->lacks_near_partner = distance_may_explain(work, node, met);
+        port->lacks_near_partner = distance_may_explain(work, node);
     }
     free(means);
-    free(met);
-    return ready;
+    return true;
 }

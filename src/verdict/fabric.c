@@ -145,8 +145,8 @@ static bool judge_group(struct fs_judge *judge, uint32_t index, uint32_t number,
     for (uint32_t node = 0; node < judge->run->node_count; node++)
         if (rail->ports[node].group == (int)number)
             fs_judge_member(judge, finding, member = node);
-    finding->gbps = group->reach * rail->ports[member].full;
-    finding->baseline_gbps = expected * rail->ports[member].full;
+    finding->gbps = group->reach * rail->far_full;
+    finding->baseline_gbps = expected * rail->far_full;
     fs_finding_describe(finding, "%u nodes on %s reach the others at %s against %s (%.1f:1)",
                         group->ports, fs_group_name(judge->run, member).text,
                         fs_rate_text(finding->gbps).text, fs_rate_text(finding->baseline_gbps).text,
@@ -172,12 +172,12 @@ static void judge_groups(struct fs_judge *judge, uint32_t index)
         return;
     struct fs_finding *finding =
         fs_judge_add(judge, FS_NOTES, "oversubscribed", FS_NONE, (int)index);
-    finding->gbps = rail->usual * rail->typical_gbps;
-    finding->baseline_gbps = rail->typical_gbps;
-    fs_finding_describe(finding, "%s run at %s against %s: about %.1f:1 oversubscription",
-                        rail->group_count ? "cells between leaves" : "most cells",
-                        fs_rate_text(finding->gbps).text, fs_rate_text(rail->typical_gbps).text,
-                        1 / rail->usual);
+    finding->gbps = rail->usual * rail->far_full;
+    finding->baseline_gbps = rail->far_full;
+    fs_finding_describe(
+        finding, "%s run at %s against %s: about %.1f:1 oversubscription, or ECMP collisions",
+        rail->group_count ? "cells between leaves" : "most cells", fs_rate_text(finding->gbps).text,
+        fs_rate_text(rail->far_full).text, 1 / rail->usual);
     if (rail->group_count)
         fs_judge_evidence(judge, finding, "%u leaves, %s", rail->group_count,
                           rail->group_source == FS_GROUPS_GIVEN ? "from the topology" : "inferred");

@@ -182,13 +182,11 @@ static bool cluster_by_latency(struct clustering *clustering)
     return count >= 6 && cluster(clustering);
 }
 
-/* Rates show a leaf only against the many loaded cells that leave it. */
 static bool cluster_by_rate(struct clustering *clustering)
 {
     const struct fs_rail_work *work = clustering->work;
-    size_t ports = work->rail->measured_ports;
     clustering->by_latency = false;
-    return ports >= 4 && work->matrix.edge_count >= ports * ports / 4 && cluster(clustering);
+    return work->rail->measured_ports >= 4 && fs_matrix_is_dense(work) && cluster(clustering);
 }
 
 static bool label_by_leaf(struct clustering *clustering)
@@ -222,6 +220,7 @@ static void adopt_labels(struct clustering *clustering)
         if (numbers[label] == 0)
             numbers[label] = (int)++rail->group_count;
         rail->ports[node].group = numbers[label] - 1;
+        rail->placed_ports++;
     }
 }
 
@@ -234,7 +233,12 @@ bool fs_survey_groups(struct fs_rail_work *work)
     struct clustering clustering = {
         .work = work, .labels = arrays, .scores = arrays + nodes, .spare = arrays + 2 * nodes};
     struct fs_rail_survey *rail = work->rail;
-    if (label_by_leaf(&clustering))
+    for (size_t node = 0; work->donor && node < nodes; node++)
+        clustering.labels[node] =
+            work->donor->ports[node].group_is_guess ? FS_NONE : work->donor->ports[node].group;
+    if (work->donor)
+        rail->group_source = work->donor->group_source;
+    else if (label_by_leaf(&clustering))
         rail->group_source = FS_GROUPS_GIVEN;
     else if (cluster_by_latency(&clustering))
         rail->group_source = FS_GROUPS_BY_LATENCY;

@@ -82,20 +82,9 @@ static void set_scores(struct fs_judge *judge)
 static void set_groups(struct fs_judge *judge)
 {
     const struct fs_run *run = judge->run;
-    const struct fs_rail_survey *clearest = NULL;
-    uint32_t most = 0;
-    for (uint32_t index = 0; index < run->rail_count; index++) {
-        const struct fs_rail_survey *rail = &judge->survey->rails[index];
-        uint32_t placed = 0;
-        for (uint32_t node = 0; node < run->node_count; node++)
-            placed += rail->ports[node].group != FS_NONE;
-        if (placed > most) {
-            most = placed;
-            clearest = rail;
-        }
-    }
+    const struct fs_rail_survey *clearest = fs_survey_clearest_rail(judge->survey);
     for (uint32_t node = 0; node < run->node_count; node++)
-        judge->verdict->groups[node] = clearest ? clearest->ports[node].group : FS_NONE;
+        judge->verdict->groups[node] = clearest->ports ? clearest->ports[node].group : FS_NONE;
 }
 
 static void apply_rules(struct fs_judge *judge)

@@ -124,6 +124,12 @@ static void set_baselines(struct fs_rail_work *work)
 {
     struct fs_rail_survey *rail = work->rail;
     rail->typical_gbps = usual_level(work, rail->speed);
+    size_t count = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++)
+        if (rail->ports[node].cells > 0)
+            work->values[count++] = rail->ports[node].speed;
+    rail->far_speed = count ? fs_quantile(work->values, count, 0.75) : 0;
+    rail->far_full = usual_level(work, rail->far_speed);
     float speed = rail->speed;
     float full = rail->typical_gbps;
     for (uint32_t node = 0; node < work->run->node_count; node++) {
@@ -223,6 +229,8 @@ void fs_survey_noise(struct fs_rail_work *work)
     rail->limit = fs_slow_limit(work->threshold, rail->noise);
     /* A candidate need only come near the limit: the retest is the better measurement. */
     mark_weak(work, 1 - (1 - rail->limit) * 2 / 3);
-    for (uint32_t node = 0; node < work->run->node_count; node++)
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
         find_medians(work, node);
+        rail->weak_ports += (rail->ports[node].concerns & FS_WEAK) == FS_WEAK;
+    }
 }

@@ -40,15 +40,16 @@ static void list_partners(struct fs_rail_work *work, uint32_t node)
     }
 }
 
-/* A port that was once at full rate is not blamed until that same partner finds it slow. */
+/* A port is not blamed until the partner with which it did clearly best finds it slow too. */
 static int best_partner(const struct fs_rail_work *work, uint32_t node)
 {
+    const struct fs_port_survey *port = &work->rail->ports[node];
     int partner = FS_NONE;
-    float best = fs_same_rate(work);
+    float best = fminf(port->median[FS_TX], port->median[FS_RX]) / work->rail->limit;
+    best = fminf(best, fs_same_rate(work) * port->full);
     FS_EACH_PORT_EDGE (edge, &work->matrix, node) {
-        float share = edge->gbps / work->rail->ports[node].full;
-        if (share > best) {
-            best = share;
+        if (edge->gbps > best) {
+            best = edge->gbps;
             partner = edge->peer;
         }
     }
@@ -74,7 +75,7 @@ void fs_survey_partners(struct fs_rail_work *work)
         struct fs_port_survey *port = &ports[node];
         if (port->concerns)
             list_partners(work, node);
-        if (port->concerns & (FS_PARTLY_SLOW | FS_SLOW_LATELY))
+        if (port->concerns & FS_RATE_CONCERNS)
             port->witness = best_partner(work, node);
         if (!port->failed_with_several)
             continue;

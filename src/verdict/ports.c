@@ -123,8 +123,10 @@ static void report_level(const struct subject *subject, enum fs_finding_list lis
                          unsigned sides, const char *how)
 {
     const struct fs_port_survey *port = subject->port;
-    struct fs_finding *finding =
-        add(subject, list, kind, sides, list == FS_STRAGGLERS ? CHECK_LINK : RECHECK);
+    struct fs_finding *finding = add(subject, list, kind, sides,
+                                     list == FS_STRAGGLERS ? CHECK_LINK
+                                     : list == FS_SUSPECTS ? RECHECK
+                                                           : "");
     finding->gbps = lowest_of(port->concerns & FS_WEAK ? port->level : port->median, sides);
     describe_rate(finding, how);
     cite(subject, finding);
@@ -155,25 +157,6 @@ static unsigned sides_under_limit(const struct subject *subject, const float rat
     float limit = subject->on_rail->limit * subject->port->full;
     return (rates[FS_TX] < limit ? FS_DIRECTION_TX : 0u) |
            (rates[FS_RX] < limit ? FS_DIRECTION_RX : 0u);
-}
-
-/* The sides on which several healthy partners agree, and none saw anything near the full rate. */
-static unsigned sides_proven_by_matrix(const struct subject *subject)
-{
-    const struct fs_port_survey *port = subject->port;
-    const struct fs_rail_survey *rail = subject->on_rail;
-    uint32_t others = rail->measured_ports - 1;
-    uint32_t needed = others < 4 ? 2 : 3;
-    double slow_paths = ((double)rail->slow_cells + 0.5) / ((double)rail->compared_cells + 1);
-    unsigned sides = port->lacks_near_partner ? 0 : sides_under_limit(subject, port->level);
-    for (unsigned side = 0; side < FS_SIDES; side++) {
-        bool by_chance =
-            rail->slow_cells > 0 && pow(slow_paths, port->compared[side]) > 1e-3 / others;
-        if (port->compared[side] < needed || by_chance ||
-            port->best[side] >= sqrtf(rail->limit) * port->full)
-            sides &= ~(1u << side);
-    }
-    return sides;
 }
 
 static bool report_unproven_failures(const struct subject *subject)
@@ -209,7 +192,8 @@ static bool report_recovered(const struct subject *subject)
     unsigned concerns = subject->port->concerns;
     if (duplex->outcome == FS_CLEARED) {
         unsigned sides = sides_under_limit(subject, subject->port->median);
-        if (!sides || subject->port->dips || subject->port->high_latency)
+        if (!sides || concerns == FS_SLOW_LATELY || subject->port->dips ||
+            subject->port->high_latency)
             return false;
         report_level(subject, FS_NOTES, "transient", sides, " in the sweep, but not when retested");
         return true;
@@ -249,7 +233,7 @@ static const char *why_unproven(const struct subject *subject)
 static bool report_unproven_rate(const struct subject *subject, bool by_matrix)
 {
     const struct fs_port_survey *port = subject->port;
-    unsigned proven = by_matrix ? sides_proven_by_matrix(subject) : 0;
+    unsigned proven = by_matrix ? port->proven_by_matrix : 0;
     unsigned weak = sides_under_limit(subject, port->level);
     /* A direction that only met weak partners was held down by them. */
     for (unsigned side = 0; side < FS_SIDES; side++)
@@ -280,7 +264,7 @@ static bool report_candidate(const struct subject *subject, bool storm)
     if (fs_case_recovered(subject->retests) && subject->retests->duplex.outcome != FS_OPEN)
         return report_recovered(subject);
     /* A storm's source cannot be retested, but its pauses are a second witness. */
-    if (storm && !(judge->run->finished && sides_proven_by_matrix(subject)))
+    if (storm && !(judge->run->finished && subject->port->proven_by_matrix))
         return false;
     return report_unproven_rate(subject, storm || judge->run->source == FS_SOURCE_IMPORT);
 }

@@ -10,12 +10,13 @@
 #define SAME_RATE                                                                  \
     0.92 /* one switch slows its ports alike; separate faults seldom agree so well \
           */
-#define COINCIDENCE 1e-6
+#define COINCIDENCE 1e-8
 #define EVERY_GROUP (-2)
 
 struct merger {
     struct fs_judge *judge;
-    size_t *at;      /* indexed like run->ports: one more than the index of its finding, or 0 */
+    size_t *at; /* indexed like run->ports: one more than the index of its finding, or 0 */
+    uint32_t findings_on[FS_MAX_RAILS];
     uint32_t *crowd; /* the nodes under consideration */
 };
 
@@ -31,16 +32,55 @@ static bool is_kind(const struct fs_finding *finding, const char *kind)
     return finding && strcmp(finding->kind, kind) == 0;
 }
 
-static bool alike(const struct fs_finding *a, const struct fs_finding *b)
+static bool is_failure(const struct fs_finding *finding)
 {
-    if (!is_kind(b, a->kind) || a->direction != b->direction)
-        return false;
-    return isnan(a->gbps) || fmin(a->gbps, b->gbps) >= SAME_RATE * fmax(a->gbps, b->gbps);
+    return is_kind(finding, "unreachable") || is_kind(finding, "cut-off");
 }
+
+static bool is_slowness(const struct fs_finding *finding)
+{
+    return is_kind(finding, "slow") || is_kind(finding, "partly-slow");
+}
+
+static float usual_share(const struct fs_judge *judge, const struct fs_finding *finding,
+                         unsigned side)
+{
+    const struct fs_port_survey *port = &judge->survey->rails[finding->rail].ports[finding->node];
+    return (port->concerns & FS_WEAK ? port->level : port->median)[side] / port->full;
+}
+
+static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
+                  const struct fs_finding *b)
+{
+    if (!is_kind(b, a->kind))
+        return false;
+    for (unsigned side = 0; is_slowness(a) && side < FS_SIDES; side++) {
+        float x = usual_share(judge, a, side);
+        float y = usual_share(judge, b, side);
+        if (fminf(x, y) < SAME_RATE * fmaxf(x, y))
+            return false;
+    }
+    return true;
+}
+
+/* Whether a switch that does `model` to its ports would account for `other` as well. */
+static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
+                   const struct fs_finding *other)
+{
+    if (!is_slowness(model) || !is_slowness(other))
+        return is_failure(model) && is_failure(other);
+    for (unsigned side = 0; side < FS_SIDES; side++)
+        if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
+            return false;
+    return true;
+}
+
+typedef bool likeness(const struct fs_judge *judge, const struct fs_finding *model,
+                      const struct fs_finding *other);
 
 /* Lists the group's ports whose finding is like `model`; *size counts all its measured ports. */
 static uint32_t gather(struct merger *merger, const struct fs_finding *model, int group,
-                       uint32_t *size)
+                       likeness *like, uint32_t *size)
 {
     const struct fs_judge *judge = merger->judge;
     uint32_t rail = (uint32_t)model->rail;
@@ -51,7 +91,7 @@ static uint32_t gather(struct merger *merger, const struct fs_finding *model, in
             judge->survey->rails[rail].ports[node].cells == 0)
             continue;
         ++*size;
-        if (alike(model, finding_at(merger, node, rail)))
+        if (like(judge, model, finding_at(merger, node, rail)))
             merger->crowd[count++] = node;
     }
     return count;
@@ -81,7 +121,7 @@ static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
 {
     bool cut_off = is_kind(model, "cut-off");
     uint32_t size;
-    uint32_t count = gather(merger, model, EVERY_GROUP, &size);
+    uint32_t count = gather(merger, model, EVERY_GROUP, alike, &size);
     if (count < 2 || (!cut_off && (2 * count <= size || size < 3)))
         return;
     struct fs_finding *merged =
@@ -95,29 +135,32 @@ static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
                         count, size);
 }
 
-static bool points_at_switch(struct merger *merger, const struct fs_finding *model, int group,
-                             uint32_t *count, uint32_t *size)
+static bool points_at_switch(struct merger *merger, const struct fs_finding *model, int group)
 {
     uint32_t rail_size;
-    uint32_t on_rail = gather(merger, model, EVERY_GROUP, &rail_size);
-    *count = gather(merger, model, group, size);
-    if (*count < 2 || *size == rail_size)
+    uint32_t on_rail = gather(merger, model, EVERY_GROUP, alike, &rail_size);
+    uint32_t size;
+    uint32_t affected = gather(merger, model, group, covers, &size);
+    uint32_t count = gather(merger, model, group, alike, &size);
+    if (count < 2 || size == rail_size)
         return false;
-    double elsewhere = (on_rail - *count + 0.5) / (rail_size - *size + 1);
-    if (*count == *size)
+    if (size == 2)
+        return merger->findings_on[model->rail] == count;
+    double elsewhere = (on_rail - count + 0.5) / (rail_size - size + 1);
+    if (count >= 3 && 2 * count >= size && (affected == size || on_rail == count))
         return true;
-    if (*count >= 3 && 2 * *count > *size)
-        return fs_beyond_chance(*count, *size, elsewhere, 0.01 * *size / rail_size);
-    return *count >= 4 && fs_beyond_chance(*count, *size, elsewhere, COINCIDENCE);
+    return count >= 3 &&
+           fs_beyond_chance(count, size, elsewhere,
+                            2 * count > size ? 0.001 * size / rail_size : COINCIDENCE);
 }
 
 static void merge_by_leaf(struct merger *merger, const struct fs_finding *model)
 {
     int group = merger->judge->verdict->groups[model->node];
-    uint32_t count;
-    uint32_t size;
-    if (group == FS_NONE || !points_at_switch(merger, model, group, &count, &size))
+    if (group == FS_NONE || !points_at_switch(merger, model, group))
         return;
+    uint32_t size;
+    uint32_t count = gather(merger, model, group, covers, &size);
     const char *how = isnan(model->gbps) ? "fail" : "are slow";
     struct fs_finding *merged =
         merge_crowd(merger, (uint32_t)model->rail, count, "leaf-fault",
@@ -167,21 +210,21 @@ static void merge_all(struct merger *merger)
     size_t count = verdict->finding_count;
     for (size_t i = 0; i < count; i++) {
         const struct fs_finding *finding = &verdict->findings[i];
-        if (finding->list <= FS_SUSPECTS)
-            merger->at[(size_t)finding->node * judge->run->rail_count + (size_t)finding->rail] =
-                i + 1;
+        if (finding->list > FS_SUSPECTS)
+            continue;
+        merger->findings_on[finding->rail]++;
+        merger->at[(size_t)finding->node * judge->run->rail_count + (size_t)finding->rail] = i + 1;
     }
     /* Each takes a copy, since adding a finding may move the others. */
     for (size_t i = 0; i < count; i++) {
         struct fs_finding model = verdict->findings[i];
-        if (is_kind(&model, "unreachable") || is_kind(&model, "cut-off"))
+        if (is_failure(&model))
             merge_by_rail(merger, &model);
     }
     for (size_t i = 0; i < count; i++) {
         struct fs_finding model = verdict->findings[i];
-        bool by_rate =
-            is_kind(&model, "slow") && judge->survey->options.baseline != FS_BASELINE_MEAN;
-        if (by_rate || is_kind(&model, "unreachable") || is_kind(&model, "partly-slow"))
+        if (is_failure(&model) ||
+            (is_slowness(&model) && judge->survey->options.baseline != FS_BASELINE_MEAN))
             merge_by_leaf(merger, &model);
     }
     for (uint32_t node = 0; node < judge->run->node_count; node++)

@@ -15,13 +15,6 @@ struct comparison {
     float *step_shares; /* by step: the median of its far cells, which all saw the same load */
 };
 
-static bool is_far_sample(const struct fs_rail_survey *rail, uint32_t node,
-                          const struct fs_edge *edge)
-{
-    return fs_is_sound(rail, node) && fs_is_sound(rail, edge->peer) &&
-           !fs_same_group(rail, node, edge->peer) && fs_edge_share(rail, node, edge) >= 0;
-}
-
 static bool find_step_shares(struct comparison *comparison)
 {
     struct fs_rail_work *work = comparison->work;
@@ -31,13 +24,13 @@ static bool find_step_shares(struct comparison *comparison)
         return false;
     for (uint32_t node = 0; node < work->run->node_count; node++)
         FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
-            ends[edge->step + 2] += is_far_sample(work->rail, node, edge);
+            ends[edge->step + 2] += fs_is_far_sample(work->rail, node, edge);
     for (size_t step = 0; step < steps; step++)
         ends[step + 2] += ends[step + 1];
     for (uint32_t node = 0; node < work->run->node_count; node++)
         FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
-            if (is_far_sample(work->rail, node, edge))
-                work->values[ends[edge->step + 1]++] = fs_edge_share(work->rail, node, edge);
+            if (fs_is_far_sample(work->rail, node, edge))
+                work->values[ends[edge->step + 1]++] = edge->gbps / work->rail->far_full;
     for (size_t step = 0; step < steps; step++) {
         size_t count = ends[step + 1] - ends[step];
         comparison->step_shares[step] = count >= FEWEST_IN_STEP
@@ -59,12 +52,11 @@ static float expected_gbps(const struct comparison *comparison, uint32_t node,
                            const struct fs_edge *edge)
 {
     const struct fs_rail_survey *rail = comparison->work->rail;
-    float share = 1;
-    if (!fs_same_group(rail, node, edge->peer)) {
-        share = FS_MIN(comparison->step_shares[edge->step], 1.0f);
-        share = lower_to_group(rail, node, lower_to_group(rail, edge->peer, share));
-    }
-    return share * fs_pair_full(rail, node, edge->peer);
+    float full = fs_pair_full(rail, node, edge->peer);
+    if (fs_same_group(rail, node, edge->peer))
+        return full;
+    float share = lower_to_group(rail, edge->peer, comparison->step_shares[edge->step]);
+    return fs_far_gbps(rail, lower_to_group(rail, node, share), full);
 }
 
 static bool is_slow(const struct comparison *comparison, uint32_t node, const struct fs_edge *edge)

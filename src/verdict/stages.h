@@ -9,6 +9,7 @@ struct fs_rail_work {
     double threshold;
     uint32_t index;
     struct fs_rail_survey *rail;
+    const struct fs_rail_survey *donor; /* a rail whose groups this one is to take, or NULL */
     struct fs_matrix matrix;
     float *values; /* scratch: room for every edge, and for each side of every node */
 };
@@ -18,6 +19,7 @@ void fs_survey_levels(struct fs_rail_work *work);
 bool fs_survey_groups(struct fs_rail_work *work);
 void fs_survey_noise(struct fs_rail_work *work);
 bool fs_survey_distances(struct fs_rail_work *work);
+bool fs_survey_proof(struct fs_rail_work *work);
 bool fs_survey_failures(struct fs_rail_work *work);
 bool fs_survey_slow_cells(struct fs_rail_work *work);
 void fs_survey_steadiness(struct fs_rail_work *work);
@@ -30,6 +32,13 @@ void fs_survey_add_path(struct fs_rail_survey *rail, struct fs_path path);
 static inline float fs_same_rate(const struct fs_rail_work *work)
 {
     return (float)(1 - work->threshold / 150);
+}
+
+/* Whether enough cells were measured for leaves to show in their rates. */
+static inline bool fs_matrix_is_dense(const struct fs_rail_work *work)
+{
+    size_t ports = work->rail->measured_ports;
+    return work->matrix.edge_count >= ports * ports / 4;
 }
 
 static inline float fs_edge_share(const struct fs_rail_survey *rail, uint32_t node,
@@ -49,6 +58,16 @@ static inline bool fs_edge_is_fair(const struct fs_rail_survey *rail, const stru
 static inline bool fs_is_sound(const struct fs_rail_survey *rail, uint32_t node)
 {
     return rail->ports[node].cells > 0 && !(rail->ports[node].concerns & FS_WEAK);
+}
+
+/* Whether the edge shows what a path between groups gives to ports that could take more. */
+static inline bool fs_is_far_sample(const struct fs_rail_survey *rail, uint32_t node,
+                                    const struct fs_edge *edge)
+{
+    return edge->gbps >= 0 && rail->far_full > 0 && fs_is_sound(rail, node) &&
+           fs_is_sound(rail, edge->peer) && !fs_same_group(rail, node, edge->peer) &&
+           rail->ports[node].speed >= rail->far_speed &&
+           rail->ports[edge->peer].speed >= rail->far_speed;
 }
 
 #endif

@@ -38,10 +38,43 @@ static bool survey_rail(struct fs_rail_work *work)
     if (!fs_survey_groups(work))
         return false;
     fs_survey_noise(work);
-    if (!fs_survey_distances(work) || !fs_survey_failures(work) || !fs_survey_slow_cells(work))
+    if (!fs_survey_distances(work) || !fs_survey_proof(work) || !fs_survey_failures(work) ||
+        !fs_survey_slow_cells(work))
         return false;
     fs_survey_steadiness(work);
     fs_survey_partners(work);
+    return true;
+}
+
+const struct fs_rail_survey *fs_survey_clearest_rail(const struct fs_survey *survey)
+{
+    const struct fs_rail_survey *clearest = &survey->rails[0];
+    for (uint32_t rail = 1; rail < survey->run->rail_count; rail++)
+        if (survey->rails[rail].placed_ports > clearest->placed_ports)
+            clearest = &survey->rails[rail];
+    return clearest;
+}
+
+static void clear_rail(struct fs_rail_survey *rail)
+{
+    free(rail->ports);
+    free(rail->groups);
+    *rail = (struct fs_rail_survey){0};
+}
+
+/* Rails are cabled alike, so one whose slow ports hide its leaves takes them from another. */
+static bool borrow_groups(struct fs_survey *survey, struct fs_rail_work *work)
+{
+    const struct fs_rail_survey *donor = work->donor = fs_survey_clearest_rail(survey);
+    for (work->index = 0; work->index < survey->run->rail_count; work->index++) {
+        struct fs_rail_survey *rail = work->rail = &survey->rails[work->index];
+        if (rail->group_source == FS_GROUPS_BY_LATENCY ||
+            rail->placed_ports >= donor->placed_ports || rail->group_count > donor->group_count)
+            continue;
+        clear_rail(rail);
+        if (!survey_rail(work))
+            return false;
+    }
     return true;
 }
 
@@ -59,6 +92,7 @@ struct fs_survey *fs_survey_create(const struct fs_run *run,
         work.rail = &survey->rails[work.index];
         done = survey_rail(&work);
     }
+    done = done && borrow_groups(survey, &work);
     fs_matrix_clear(&work.matrix);
     free(work.values);
     if (done)
@@ -71,9 +105,7 @@ void fs_survey_destroy(struct fs_survey *survey)
 {
     if (!survey)
         return;
-    for (size_t rail = 0; rail < FS_COUNT(survey->rails); rail++) {
-        free(survey->rails[rail].ports);
-        free(survey->rails[rail].groups);
-    }
+    for (size_t rail = 0; rail < FS_COUNT(survey->rails); rail++)
+        clear_rail(&survey->rails[rail]);
     free(survey);
 }

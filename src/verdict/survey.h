@@ -5,6 +5,8 @@
 #ifndef FS_VERDICT_SURVEY_H
 #define FS_VERDICT_SURVEY_H
 
+#include <math.h>
+
 #include "verdict/matrix.h"
 #include "verdict/verdict.h"
 
@@ -33,15 +35,18 @@ struct fs_port_survey {
     float median[FS_SIDES]; /* over partners that are not weak */
     float latency_us;
     uint32_t cells, failed_cells;
-    int group; /* on this rail, or FS_NONE */
+    int group;           /* on this rail, or FS_NONE */
+    bool group_is_guess; /* from the rates of a weak port, so no retest relies on it */
     unsigned concerns;
 
     uint32_t compared[FS_SIDES], slow[FS_SIDES]; /* cells with sound partners */
     uint32_t failures[FS_SIDES];                 /* those that the partner does not explain */
     bool failed_with_several, never_worked;
-    bool slow_beyond_chance; /* partly slow, even by the standard of a matrix with no retests */
-    bool lacks_near_partner; /* distance may explain its level */
-    uint32_t dips;           /* if unsteady: the cells with a deep dip */
+    bool slow_beyond_chance;   /* partly slow, even by the standard of a matrix with no retests */
+    bool lacks_near_partner;   /* distance may explain its level */
+    unsigned beyond_distance;  /* a bit for each side that is too slow for its paths to explain */
+    unsigned proven_by_matrix; /* and for each that several healthy partners agree is slow */
+    uint32_t dips;             /* if unsteady: the cells with a deep dip */
     bool high_latency;
 
     int witness;                           /* the partner most likely to clear it, or FS_NONE */
@@ -75,17 +80,20 @@ enum fs_group_source {
 struct fs_rail_survey {
     struct fs_port_survey *ports; /* by node */
     uint32_t measured_ports;
+    uint32_t weak_ports;       /* in both directions */
     float typical_gbps, speed; /* of the commonest link speed */
-    float top_share;           /* what the best hundredth of the cells reach */
-    float noise;               /* the relative spread of a healthy reading */
-    float limit;               /* slow is under this share: the threshold, widened for noise */
-    float usual;               /* the median share of cells that may cross groups */
-    float usual_low;           /* their lower quartile */
+    /* A path's limit is the same for any link speed, so it is read from the faster ports. */
+    float far_speed, far_full;
+    float top_share; /* what the best hundredth of the cells reach */
+    float noise;     /* the relative spread of a healthy reading */
+    float limit;     /* slow is under this share: the threshold, widened for noise */
+    float usual;     /* the median of cells that may cross groups, over far_full */
+    float usual_low; /* their lower quartile */
     float latency_us;
 
     enum fs_group_source group_source;
     struct fs_group *groups;
-    uint32_t group_count;
+    uint32_t group_count, placed_ports;
 
     uint64_t compared_cells, slow_cells, failed_path_cells;
     struct fs_path paths[FS_LISTED_PATHS]; /* the worst ones, worst first */
@@ -102,6 +110,9 @@ struct fs_survey *fs_survey_create(const struct fs_run *run,
                                    const struct fs_verdict_options *options); /* NULL: no memory */
 void fs_survey_destroy(struct fs_survey *survey);
 
+/* The rail on which the most ports have a group. */
+const struct fs_rail_survey *fs_survey_clearest_rail(const struct fs_survey *survey);
+
 /* Whether `count` or more of `trials`, each with chance `rate`, is less likely than `chance`. */
 bool fs_beyond_chance(uint64_t count, uint64_t trials, double rate, double chance);
 
@@ -117,6 +128,39 @@ static inline bool fs_same_group(const struct fs_rail_survey *rail, uint32_t a, 
 static inline float fs_pair_full(const struct fs_rail_survey *rail, uint32_t a, uint32_t b)
 {
     return rail->ports[b].speed < rail->ports[a].speed ? rail->ports[b].full : rail->ports[a].full;
+}
+
+/* What a healthy pair that could reach `full` gets, over a path that gives `share` of far_full. */
+static inline float fs_far_gbps(const struct fs_rail_survey *rail, float share, float full)
+{
+    return share * rail->far_full >= full || share >= 0.95f ? full : share * rail->far_full;
+}
+
+/* Whether the links between groups carry less than the ports could. */
+static inline bool fs_far_is_slower(const struct fs_rail_survey *rail)
+{
+    return !(rail->usual_low >= rail->limit);
+}
+
+/* Whether they could be what holds this port down. With no sound cell over them, they could. */
+static inline bool fs_far_could_limit(const struct fs_rail_survey *rail, uint32_t node)
+{
+    const struct fs_port_survey *port = &rail->ports[node];
+    return fs_far_is_slower(rail) &&
+           !(fminf(port->level[FS_TX], port->level[FS_RX]) <
+             rail->limit * fs_far_gbps(rail, rail->usual_low, port->full));
+}
+
+/* Where half the ports are weak and no leaves are known, the rest may be the only whole leaf. */
+static inline bool fs_too_many_weak(const struct fs_run *run, const struct fs_rail_survey *rail)
+{
+    return rail->group_count == 0 && 2 * rail->weak_ports >= rail->measured_ports &&
+           run->mode != FS_MODE_NODES;
+}
+
+static inline bool fs_is_software(const struct fs_run *run)
+{
+    return run->source == FS_SOURCE_TCP || run->source == FS_SOURCE_SOFT_ROCE;
 }
 
 #endif

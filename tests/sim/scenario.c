@@ -35,6 +35,8 @@ static void draw_network(uint64_t *random, struct sim_shape *shape)
     if (shape->leaf_size)
         shape->oversubscription = fmin(shape->oversubscription, (double)shape->leaf_size);
     shape->far_limit = chance(random, 0.1) ? between(random, 0.25, 0.75) : 1.25;
+    /* With just one other leaf, no measurement tells a lone node's uplink from its port. */
+    shape->topology |= shape->nodes == shape->leaf_size + 1;
     shape->ecmp = chance(random, 0.5);
     shape->qps = ONE_OF(random, qps);
 }
@@ -115,6 +117,7 @@ static void plant_other(struct sim_fabric *fabric, int rail, bool imported)
         return;
     fabric->shape.topology |=
         kind == SIM_SWITCH && (fabric->shape.no_latency || (factor == 0 && fabric->rails == 1));
+    fabric->shape.no_latency &= kind != SIM_LATENCY;
     sim_plant(fabric, kind, node, rail, factor);
 }
 

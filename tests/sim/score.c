@@ -13,14 +13,27 @@ struct scorer {
     FILE *log;
 };
 
+static void describe_fabric(const struct scorer *scorer)
+{
+    const struct sim_shape *shape = &scorer->fabric->shape;
+    fprintf(scorer->log,
+            " [%s %ux%u, leaves of %d, %.2g:1, far limit %.2f, noise %.1f%%%s%s%s%s]\n",
+            fs_source_names[scorer->run->source], scorer->fabric->nodes, scorer->fabric->rails,
+            (int)shape->leaf_size, shape->oversubscription, shape->far_limit, shape->noise_percent,
+            shape->ecmp ? (shape->qps > 2 ? ", ECMP" : ", ECMP with few QPs") : "",
+            shape->shuffled ? ", shuffled" : "", shape->topology ? ", topology" : "",
+            shape->no_latency ? ", no latency" : "");
+}
+
 static void complain(const struct scorer *scorer, const char *what, uint32_t node, uint32_t rail)
 {
     const struct sim_port *port = sim_port(scorer->fabric, node, rail);
-    if (scorer->log)
-        fprintf(scorer->log, "seed %lld: %s: gpu%u rail %u (%s %.2f)\n",
-                (long long)scorer->fabric->shape.seed, what, node, rail,
-                port->fault == SIM_NO_FAULT ? "healthy" : sim_fault_names[port->fault],
-                port->factor);
+    if (!scorer->log)
+        return;
+    fprintf(scorer->log, "seed %lld: %s: gpu%u rail %u (%s %.2f)",
+            (long long)scorer->fabric->shape.seed, what, node, rail,
+            port->fault == SIM_NO_FAULT ? "healthy" : sim_fault_names[port->fault], port->factor);
+    describe_fabric(scorer);
 }
 
 static bool is_about(const struct fs_finding *finding, uint32_t node, uint32_t rail)
@@ -150,6 +163,28 @@ static bool score_port(const struct scorer *scorer, uint32_t node, uint32_t rail
     return port->fault != SIM_NO_FAULT || bad_leaf;
 }
 
+/* A port with no equal on its leaf may never show its full rate, and is then rightly a suspect. */
+static bool has_equal_on_leaf(const struct sim_fabric *fabric, uint32_t node)
+{
+    for (uint32_t other = 0; other < fabric->nodes; other++)
+        if (other != node && fabric->leaf_of[other] == fabric->leaf_of[node] &&
+            sim_port(fabric, other, 0)->link_gbps >= sim_port(fabric, node, 0)->link_gbps)
+            return true;
+    return false;
+}
+
+static bool raises_alarm(const struct scorer *scorer)
+{
+    for (size_t i = 0; i < scorer->verdict->finding_count; i++) {
+        const struct fs_finding *finding = &scorer->verdict->findings[i];
+        if (finding->list != FS_NOTES &&
+            (finding->list != FS_SUSPECTS ||
+             has_equal_on_leaf(scorer->fabric, (uint32_t)finding->node)))
+            return true;
+    }
+    return false;
+}
+
 void sim_score_verdict(const struct sim_fabric *fabric, const struct fs_run *run,
                        const struct fs_verdict *verdict, struct sim_score *score, FILE *log)
 {
@@ -159,13 +194,15 @@ void sim_score_verdict(const struct sim_fabric *fabric, const struct fs_run *run
         for (uint32_t rail = 0; rail < fabric->rails; rail++)
             planted |= score_port(&scorer, node, rail);
     score->fabrics++;
+    planted |= run->source == FS_SOURCE_IMPORT;
     score->healthy_fabrics += !planted;
-    if (planted || verdict->status == FS_VERDICT_HEALTHY)
+    if (planted || !raises_alarm(&scorer))
         return;
     score->alarmed++;
-    if (log)
-        fprintf(log, "seed %lld: alarm: %s\n", (long long)fabric->shape.seed,
-                verdict->findings[0].kind);
+    if (!log)
+        return;
+    fprintf(log, "seed %lld: alarm: %s", (long long)fabric->shape.seed, verdict->findings[0].kind);
+    describe_fabric(&scorer);
 }
 
 json_t *sim_score_json(const struct sim_score *score)

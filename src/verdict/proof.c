@@ -1,0 +1,125 @@
+/* How likely a weak port's cells would be if it were healthy and only its paths were slow. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "verdict/stages.h"
+
+#define BINS 128 /* each a hundredth of the full rate */
+#define FALSE_BLAME_CHANCE 1e-3
+#define NO_HIGHER 1.05f /* a healthy cell this close to a port's best counts as just as slow */
+
+enum distance {
+    NEAR,
+    FAR,
+    DISTANCES
+};
+
+struct odds {
+    const struct fs_rail_work *work;
+    double at_most[DISTANCES][BINS]; /* cells between sound ports, summed up to each bin */
+    bool *met;
+};
+
+static size_t bin_of(float share)
+{
+    return share < (float)(BINS - 1) / 100 ? (size_t)(100 * share) : BINS - 1;
+}
+
+static void count_healthy_cells(struct odds *odds)
+{
+    const struct fs_rail_survey *rail = odds->work->rail;
+    for (uint32_t node = 0; node < odds->work->run->node_count; node++) {
+        FS_EACH_EDGE (edge, &odds->work->matrix, node, FS_TX) {
+            if (fs_is_far_sample(rail, node, edge))
+                odds->at_most[FAR][bin_of(edge->gbps / rail->far_full)]++;
+            else if (fs_same_group(rail, node, edge->peer) && fs_is_sound(rail, node) &&
+                     fs_is_sound(rail, edge->peer) && edge->gbps >= 0)
+                odds->at_most[NEAR][bin_of(fs_edge_share(rail, node, edge))]++;
+        }
+    }
+    for (size_t bin = 1; bin < BINS; bin++)
+        for (enum distance distance = 0; distance < DISTANCES; distance++)
+            odds->at_most[distance][bin] += odds->at_most[distance][bin - 1];
+}
+
+/* Whether a sound port that this one never met usually runs as slowly: they may share a leaf. */
+static bool resembles_stranger(const struct odds *odds, uint32_t node, float gbps)
+{
+    const struct fs_rail_work *work = odds->work;
+    memset(odds->met, 0, work->run->node_count * sizeof *odds->met);
+    FS_EACH_PORT_EDGE (edge, &work->matrix, node)
+        odds->met[edge->peer] = true;
+    for (uint32_t other = 0; other < work->run->node_count; other++) {
+        const struct fs_port_survey *port = &work->rail->ports[other];
+        if (!odds->met[other] && fs_is_sound(work->rail, other) &&
+            port->speed >= work->rail->ports[node].speed &&
+            fmaxf(port->median[FS_TX], port->median[FS_RX]) <= NO_HIGHER * gbps)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The chance that one healthy cell is no faster than `share`, or 0 if none was. Some of the fast
+ * cells between groups are open only to ports in the right place, so half of them are discounted.
+ */
+static double chance_of_cell(const struct odds *odds, enum distance distance, float share)
+{
+    const struct fs_rail_work *work = odds->work;
+    double total = odds->at_most[distance][BINS - 1];
+    double low = odds->at_most[distance][bin_of(NO_HIGHER * share)];
+    if (low == 0)
+        return total > 0 || distance == NEAR ? 0 : 1;
+    double chance = (low + 0.5) / (total + 1);
+    if (distance == NEAR)
+        return chance;
+    bool leaves_may_hide = work->rail->group_count == 0 && !fs_matrix_is_dense(work);
+    return fmin(2 * chance, leaves_may_hide ? 1 : (1 + chance) / 2);
+}
+
+static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
+{
+    const struct fs_rail_work *work = odds->work;
+    const struct fs_rail_survey *rail = work->rail;
+    struct fs_port_survey *port = &rail->ports[node];
+    float best = port->best[side];
+    double chances[DISTANCES] = {chance_of_cell(odds, NEAR, best / port->full),
+                                 resembles_stranger(odds, node, best)
+                                     ? 1
+                                     : chance_of_cell(odds, FAR, best / rail->far_full)};
+    double chance = 1;
+    uint32_t unexampled = 0; /* cells slower than any between healthy ports at that distance */
+    uint32_t at_level = 0;
+    FS_EACH_EDGE (edge, &work->matrix, node, side) {
+        if (!fs_edge_is_fair(rail, edge, side) || rail->ports[edge->peer].speed < port->speed)
+            continue;
+        double own = chances[fs_same_group(rail, node, edge->peer) ? NEAR : FAR];
+        unexampled += own == 0;
+        chance *= own == 0 ? 0.1 : own;
+        at_level += edge->gbps >= fs_same_rate(work) * port->level[side];
+    }
+    uint32_t several = rail->measured_ports <= 4 ? 2 : 3;
+    if (fs_too_many_weak(work->run, rail))
+        return;
+    if (chance < FALSE_BLAME_CHANCE)
+        port->beyond_distance |= 1u << side;
+    if ((unexampled >= several || chance < FALSE_BLAME_CHANCE / rail->measured_ports) &&
+        at_level >= several && port->level[side] < rail->limit * port->full &&
+        best < sqrtf(rail->limit) * port->full)
+        port->proven_by_matrix |= 1u << side;
+}
+
+bool fs_survey_proof(struct fs_rail_work *work)
+{
+    struct odds odds = {.work = work, .met = calloc(work->run->node_count + 1, sizeof(bool))};
+    if (!odds.met)
+        return false;
+    count_healthy_cells(&odds);
+    for (uint32_t node = 0; node < work->run->node_count; node++)
+        for (unsigned side = 0; side < FS_SIDES; side++)
+            if (work->rail->ports[node].concerns >> side & 1)
+                weigh_side(&odds, node, side);
+    free(odds.met);
+    return true;
+}
