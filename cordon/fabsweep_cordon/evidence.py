@@ -65,6 +65,13 @@ class HealthyRates:
         return self.known[key]
 
     def due(self, port: Port, findings: Sequence[Finding]) -> float:
-        """Or 0. A finding's baseline comes second, since one-way retests can beat full duplex."""
-        stated = [each.baseline_gbps or 0.0 for each in findings if each.blames(port)]
-        return self.like(port) or min(stated or [0.0])
+        """What the port should reach in full duplex once it is well; 0 where that is unknown."""
+        stated = [each.baseline_gbps for each in findings if each.blames(port)]
+        rate = self.like(port)
+        if rate or not stated:
+            return rate or 0
+        # Its link speed is its own, maybe by the fault. A finding's baseline allows for that, but
+        # comes from one-way retests, which can beat what any port does in full duplex.
+        speeds = {speed for (_, rail), speed in self.speeds.items() if rail == port.rail}
+        fastest = max((self.like(port._replace(link_gbps=each)) or 0 for each in speeds), default=0)
+        return min([each for each in (fastest, *stated) if each] or [0.0])

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from clusters import Kubernetes, stand_in
+from conftest import BUILD, run
 from cordon_runs import HOSTS, PACED, Runs
 
 GPU3 = HOSTS.index("gpu3")
@@ -71,7 +72,7 @@ UNCLEAN_SOAKS = [
     ({"soak": 0}, "is not a soak"),
     ({"soak": 30}, "a soak of only 30 s"),
     ({"seconds": 40}, "tested for 40 s"),
-    ({"age": 70}, "began before the cordon"),
+    ({"age": 600}, "began before the cordon"),
     ({"hosts": HOSTS[3:]}, "tested none of"),
     ({"source": "tcp"}, "a tcp run cannot clear it"),
     ({"gbps": 300}, "ran at 300 Gb/s, where healthy ports reach 380"),
@@ -204,3 +205,22 @@ def test_without_proof_of_ownership_it_waits_for_a_person(cluster, runs, release
     rewrite_record(cluster, {"ports": "all"})
     assert "record is missing or damaged" in release(expect=4)
     assert cluster.cordoned() == {"gpu3"}
+
+
+@pytest.mark.parametrize("fault", ["tx:3:1", "downtrained:3:0", "dead:3:1", "corrupt:3:0"])
+def test_follows_the_real_planner_from_fault_to_repair(tmp_path, server, fault):
+    runs = Runs(tmp_path / "planned.db")
+
+    def simulate(*options):
+        fabric = ("--nodes", 8, "--rails", 2, "--one-way-gain", 1.3, "--db", runs)
+        run(BUILD / "tests" / "sim" / "fabsim", *fabric, *options)
+        assert "simulated" in server.hook("--db", runs, "--apply", expect=4).stderr
+        runs.sql("UPDATE runs SET source = 'rdma-hardware'")
+
+    server.reset("gpu0", *HOSTS)
+    simulate("--fault", fault, "--age", "10m")
+    server.hook("--db", runs, "--apply")
+    assert server.cordoned() == {"gpu3"}
+    simulate("--targets", "gpu3", "--soak", "30s")
+    server.hook("--db", runs, "--apply", "--release", "--min-soak=30s")
+    assert not server.cordoned()
