@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -34,6 +35,16 @@ static void handle_signals(void)
     action.sa_handler = SIG_IGN;
     sigaction(SIGPIPE, &action, NULL);
     sigaction(SIGXFSZ, &action, NULL);
+}
+
+/* Rank 0 holds a socket to every other rank. If this fails, MPI says so when it runs out. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = FS_MAX(limit.rlim_cur, FS_MIN(limit.rlim_max, (rlim_t)4 * FS_MAX_NODES));
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 static double patience(enum fs_session_state state)
@@ -109,6 +120,7 @@ int main(int argc, char **argv)
         settings.supervised |= strcmp(argv[i], "--supervised") == 0;
     fs_progress_configure(&settings);
     handle_signals();
+    allow_many_descriptors();
 
     pthread_t thread;
     if (!fs_wakeup_open(&session.wakeup, &problem) ||

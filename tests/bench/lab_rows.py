@@ -23,11 +23,8 @@ CANDIDATES = (
 
 def perftest_pair(lab, server, client, rail, settings):
     """Returns both directions summed, in Gb/s. The client calls as soon as the server listens."""
-    port = 18515 + rail
-    command = f"ib_write_bw -b -D 5 -d rxe{rail} -x 1 -p {port} --report_gbits {settings}"
-    listening = f"for i in $(seq 300); do grep -q :{port:X} /proc/net/tcp && break; sleep .05; done"
-    lab.on(server, f"timeout 60 {command} >/dev/null 2>&1 & {listening}")
-    printed = lab.on(client, f"timeout 60 {command} 10.0.0.{server + 1}")
+    with lab.perftest_server(server, rail, f"-b -D 5 {settings}") as command:
+        printed = lab.on(client, f"timeout 60 {command}")
     return float(re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M)[1])
 
 

@@ -142,3 +142,13 @@ def test_a_flipped_bit_is_put_on_the_port_that_received_it(tmp_path, db, verify)
     blamed = [(entry["node"], entry["direction"], entry["cause"]) for entry in found["stragglers"]]
     assert blamed == [("c", "rx", "corruption")]
     assert rows(db, "SELECT DISTINCT paced FROM measurements") == [(verify == "full",)]
+
+
+@pytest.mark.parametrize("cores, pinned", [("0-4095", "yes"), ("8000", "no")])
+def test_a_binding_that_keeps_a_thread_from_its_port_is_warned_of(tmp_path, db, cores, pinned):
+    device = tmp_path / "class" / "net" / "lo" / "device"
+    device.mkdir(parents=True)
+    (device / "local_cpulist").write_text(f"{cores}\n")
+    done = run(*named("a", "b", options=("--db", db, *TCP, "--sysfs-root", tmp_path)))
+    assert rows(db, "SELECT value FROM port_facts WHERE name = 'numa_pinned'") == [(pinned,)] * 2
+    assert ("--bind-to none" in done.stdout) == (pinned == "no")

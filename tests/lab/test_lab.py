@@ -159,17 +159,17 @@ def test_a_flipped_bit_is_put_on_its_port(lab):
     assert stragglers(found, "direction", "cause") == [("node2", 1, "tx", "corruption")]
 
 
-def test_other_traffic_blames_nobody_and_watch_finds_its_lossy_link(lab, change):
-    perftest = "ib_write_bw -d rxe0 -x {} -s 16384 -t 4 -u 16 -D 600 --report_gbits"
-    gid = "$(grep -l :ffff: /sys/class/infiniband/rxe0/ports/1/gids/* | head -1 | xargs basename)"
-    for node, peer in ((0, ""), (1, "10.0.0.1")):
-        start = f"nice -n 19 {perftest.format(gid)} {peer} >/run/perftest.log 2>&1 &"
-        in_guest(change, node, f"{start} echo $! >/run/perftest.pid", "kill $(</run/perftest.pid)")
-        if not peer:
-            wait_for(lambda: "18515" in lab.on(0, "ss -ltn"), 60)
-    idle = lab.bytes_on_the_wire()
-    wait_for(lambda: lab.bytes_on_the_wire() > idle + 500_000, 60)
+@pytest.fixture
+def other_traffic(lab):
+    """ib_write_bw from node1 to node0 on rail 0."""
+    settings = "-s 16384 -t 4 -u 16 -D 600"
+    with lab.perftest_server(0, 0, settings) as client, lab.running(1, client):
+        idle = lab.bytes_on_the_wire()
+        wait_for(lambda: lab.bytes_on_the_wire() > idle + 500_000, 60)
+        yield
 
+
+def test_other_traffic_blames_nobody_and_watch_finds_its_lossy_link(lab, change, other_traffic):
     found = verdict(lab.sweep(*WINDOW))
     assert found["stragglers"] == []
     busy = {(entry["node"], entry["rail"]) for entry in found["setup"] if entry["cause"] == "busy"}
@@ -186,13 +186,15 @@ def rank_pid(lab, node):
     return int(lab.on(node, f"pgrep -f '^{re.escape(str(lab.program))}'").split()[0])
 
 
-def test_killing_rank_0_stops_all_traffic(lab):
+def test_a_second_sweep_is_refused_and_killing_rank_0_stops_all_traffic(lab):
     options = ("--db", lab.new_db(), "--duration", 600, "--node-timeout", 4)
     # Without recovery mpirun would kill the workers itself, which proves nothing of them.
     with lab.started("mpirun", "--enable-recovery", "-np", NODES, lab.program, *options):
         idle = lab.bytes_on_the_wire()
         wait_for(lambda: lab.bytes_on_the_wire() > idle + 5_000_000, 120)
         workers = {node: rank_pid(lab, node) for node in range(1, NODES)}
+        second = lab.mpirun("--db", lab.new_db(), "--allow-busy", ranks=2, expect=2)
+        assert "the other sweep on this host" in second.stdout + second.stderr
         lab.on(0, f"kill -9 {rank_pid(lab, 0)}")
 
         def is_quiet():
