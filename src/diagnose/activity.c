@@ -11,6 +11,8 @@
 #define CLOSE_LOOK_BUDGET 200000
 #define FEWEST_CLOSE_LOOKS 8
 #define LONGEST_RANGE 64 /* steps that one delta of a slow counter may cover */
+#define ROWS_IN_RANGE 16
+#define ROWS_PAST_RANGE 2
 
 struct loader {
     struct fs_activities *activities;
@@ -97,7 +99,15 @@ static bool scan(struct loader *loader, struct fs_counter_filter filter, struct 
     return fs_store_scan_counters(loader->store, loader->run, &filter, take_counter, loader, error);
 }
 
-/* Slow counters are stored with a later step, so each sample reads on as far as they reach. */
+/* Slow counters are stored with a later step, so each sample reads on while that stays cheap. */
+static bool reads_on(const struct loader *loader, uint32_t steps_since_sample)
+{
+    size_t rows_a_port = loader->rows / loader->activities->count;
+    return steps_since_sample < LONGEST_RANGE &&
+           rows_a_port <
+               (steps_since_sample <= loader->longest_range ? ROWS_IN_RANGE : ROWS_PAST_RANGE);
+}
+
 static bool scan_sample(struct loader *loader, const bool *sampled, struct fs_error *error)
 {
     uint32_t since = LONGEST_RANGE;
@@ -107,8 +117,7 @@ static bool scan_sample(struct loader *loader, const bool *sampled, struct fs_er
             loader->rows = 0;
         }
         struct fs_counter_filter one_step = {.first_step = step, .end_step = step + 1};
-        if (since < LONGEST_RANGE && (!loader->rows || since <= loader->longest_range) &&
-            !scan(loader, one_step, error))
+        if (reads_on(loader, since) && !scan(loader, one_step, error))
             return false;
     }
     return true;

@@ -52,5 +52,6 @@ int destroy_cluster(void **state);
 int run_setup_cause_tests(void);
 int run_counter_cause_tests(void);
 int run_live_tests(void);
+int run_scale_tests(void);
 
 #endif

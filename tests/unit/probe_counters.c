@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../standin/fake_kernel.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "fake_kernel.h"
 #include "probe_bench.h"
 
 static bool has_signal(enum fs_signal signal)

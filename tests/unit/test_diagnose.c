@@ -197,5 +197,6 @@ void expect_healthy(void)
 
 int main(void)
 {
-    return run_setup_cause_tests() + run_counter_cause_tests() + run_live_tests();
+    return run_setup_cause_tests() + run_counter_cause_tests() + run_live_tests() +
+           run_scale_tests();
 }
