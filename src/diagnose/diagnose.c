@@ -128,6 +128,24 @@ static bool explain_node(const struct fs_case *known, struct fs_finding *finding
                                             "so it is not proven to be at fault");
 }
 
+/* A setting that is harmless alone may still be the reason for a symptom. */
+static enum fs_cause root_cause(const struct fs_symptoms *symptoms, enum fs_cause cause)
+{
+    static const struct {
+        enum fs_cause effect, root;
+    } chains[] = {
+        {FS_CAUSE_SLOW_RECEIVER, FS_CAUSE_PCIE_DOWNTRAINED},
+        {FS_CAUSE_BAD_OPTIC, FS_CAUSE_FEC_MISMATCH},
+        {FS_CAUSE_LINK_FLAP, FS_CAUSE_FEC_MISMATCH},
+        {FS_CAUSE_PACKET_LOSS, FS_CAUSE_FEC_MISMATCH},
+        {FS_CAUSE_PACKET_LOSS, FS_CAUSE_LOSSY_PRIORITY},
+    };
+    for (size_t i = 0; i < FS_COUNT(chains); i++)
+        if (chains[i].effect == cause && fs_symptoms_have(symptoms, chains[i].root))
+            return chains[i].root;
+    return cause;
+}
+
 static bool add_suspect(const struct fs_subject *subject, const struct fs_symptoms *symptoms,
                         const struct fs_symptom *worst)
 {
@@ -151,10 +169,7 @@ static bool add_suspect(const struct fs_subject *subject, const struct fs_sympto
     FS_COPY(finding->summary, worst->text);
     FS_COPY(finding->next_step, "Look in the node's kernel log, and reseat the card.");
     fs_describe_part(subject->port, finding->part);
-    /* An earlier symptom that is harmless alone may still be the reason for this one. */
-    enum fs_cause deeper = first_cause(symptoms, worst->explains & FS_TROUBLE_SLOW);
-    fs_finding_set_cause(finding, worst->cause == FS_CAUSE_NONE ? FS_CAUSE_NONE
-                                                                : FS_MIN(deeper, worst->cause));
+    fs_finding_set_cause(finding, root_cause(symptoms, worst->cause));
     for (size_t i = 0; i < symptoms->count; i++)
         if ((symptoms->items[i].alone != FS_EVIDENCE_ONLY ||
              symptoms->items[i].cause == FS_CAUSE_NONE) &&

@@ -103,8 +103,10 @@ static void examine_speed(const struct fs_subject *subject, struct fs_symptoms *
     struct fs_symptom symptom = {FS_CAUSE_LINK_SPEED, FS_TROUBLE_SLOW, FS_SUSPECTS, "slow-link",
                                  .topic = "link slower than the peers'"};
     const char *idle = fact(subject, "members_down");
+    struct fs_symptom member = {FS_CAUSE_NONE, 0, FS_NOTES, "member-down",
+                                .topic = "a member of the bond is down"};
     if (idle)
-        fs_symptom_add(symptoms, symptom, "the bond's member %s is down", idle);
+        fs_symptom_add(symptoms, member, "the bond's member %s is down", idle);
     if (source == FS_SOURCE_SOFT_ROCE || !differs(subject, FS_TRAIT_LINK_RATE) ||
         subject->port->info.link_gbps > norm->example->info.link_gbps)
         return;

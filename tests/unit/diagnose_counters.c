@@ -134,6 +134,15 @@ static void packet_loss_at_full_speed_is_only_a_suspect(void **state)
     assert_contains(verdict_text(), "5000 retransmits a second, other ports 0");
 }
 
+static void a_suspects_loss_is_traced_to_its_fec_mode(void **state)
+{
+    (void)state;
+    build_cluster(4);
+    put(kernel_path(ODD, "fec"), "4");
+    sweep(odd_loses_what_it_sends);
+    expect_only(FS_SUSPECTS, "fec-mismatch");
+}
+
 static void odd_trickles(struct fs_reading *reading, const struct fs_step *step)
 {
     (void)step;
@@ -181,7 +190,7 @@ static void not_packet_loss_when_it_follows_no_port(void **state)
     expect_healthy();
 }
 
-static void all_but_odd_lose_with_it(struct fs_reading *reading, const struct fs_step *step)
+static void all_but_two_lose(struct fs_reading *reading, const struct fs_step *step)
 {
     (void)step;
     if (reading->src != ODD && reading->src != 0)
@@ -192,7 +201,7 @@ static void not_packet_loss_for_a_port_whose_partners_are_mostly_lossy(void **st
 {
     (void)state;
     build_cluster(6);
-    sweep(all_but_odd_lose_with_it);
+    sweep(all_but_two_lose);
     for (size_t i = 0; i < cluster.verdict->finding_count; i++)
         assert_int_not_equal(cluster.verdict->findings[i].node, ODD);
 }
@@ -275,6 +284,7 @@ static void link_flap_but_not_for_a_single_one(void **state)
 {
     (void)state;
     build_cluster(4);
+    put(pci_path(ODD, "current_link_width"), "8\n"); /* which makes no link flap */
     sweep(odd_flaps_twice_and_0_once);
     expect_only(FS_SUSPECTS, "link-flap");
     assert_int_equal(expect_kind("flapping", "")->list, FS_NOTES);
@@ -294,6 +304,7 @@ int run_counter_cause_tests(void)
         cluster_test(packet_loss_through_counters_that_lag),
         cluster_test(not_packet_loss_when_it_follows_no_port),
         cluster_test(not_packet_loss_for_a_port_whose_partners_are_mostly_lossy),
+        cluster_test(a_suspects_loss_is_traced_to_its_fec_mode),
         cluster_test(lossy_priority),
         cluster_test(not_lossy_priority_for_one_port_of_a_lossy_fabric),
         cluster_test(lossy_priority_explains_a_collapse_with_no_discards),

@@ -110,6 +110,17 @@ static void not_link_speed_for_a_whole_class_of_slower_ports(void **state)
     assert_int_equal(expect_kind("slow-link", "")->member_count, 3);
 }
 
+static void not_link_speed_for_a_bond_member_that_is_unused_everywhere(void **state)
+{
+    (void)state;
+    build_cluster(4);
+    for (int node = 0; node < 4; node++)
+        set_fact(node, "members_down", "eth9");
+    sweep(NULL);
+    expect_healthy();
+    assert_int_equal(expect_kind("member-down", "")->member_count, 4);
+}
+
 static void bad_optic_by_default_limits(void **state)
 {
     (void)state;
@@ -312,6 +323,7 @@ int run_setup_cause_tests(void)
         cluster_test(pcie_downtrained_everywhere_explains_a_slow_cluster),
         cluster_test(link_speed),
         cluster_test(not_link_speed_for_a_whole_class_of_slower_ports),
+        cluster_test(not_link_speed_for_a_bond_member_that_is_unused_everywhere),
         cluster_test(bad_optic_by_default_limits),
         cluster_test(bad_optic_by_the_modules_limits),
         cluster_test(not_bad_optic_within_its_limits_or_with_unused_lanes),
