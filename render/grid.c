@@ -62,7 +62,7 @@ bool fs_too_sparse(const struct fs_run *run, size_t cells)
 
 uint32_t fs_picture_tiles(const struct fs_run *run)
 {
-    return run->rail_count <= 2 ? 256 : run->rail_count <= 12 ? 128 : 64;
+    return FS_MAX_TILES / (run->rail_count <= 2 ? 1U : run->rail_count <= 12 ? 2U : 4U);
 }
 
 struct fs_tally *fs_tally_create(const struct fs_scene *scene, uint32_t max_tiles)

@@ -49,6 +49,8 @@ struct fs_tile *fs_grid_port(const struct fs_grid *grid, const struct fs_scene *
 /* Whether so few of so many pairs were measured that a matrix would be mostly blank. */
 bool fs_too_sparse(const struct fs_run *run, size_t cells);
 
+#define FS_MAX_TILES 256
+
 /* The most tiles a side that stay legible in a picture of this run. */
 uint32_t fs_picture_tiles(const struct fs_run *run);
 

@@ -8,7 +8,7 @@
 struct fs_page {
     const struct fs_scene *scene;
     const struct fs_heatmaps *maps; /* bandwidth first */
-    const struct fs_timeline *timeline;
+    struct fs_timeline *timeline;   /* shrunk where the page lacks room */
 };
 
 /* An fs_file_writer, whose context is a struct fs_page. */

@@ -7,6 +7,8 @@
 
 #define PALETTE_SIZE 256
 #define HISTOGRAM_BINS 105
+#define COUNTER_TEXT_BYTES 28
+#define MIN_COUNTER_ROWS 10000
 
 /* Returns the array, or NULL if either is NULL. Takes both references. */
 static json_t *append(json_t *array, json_t *item)
@@ -150,18 +152,32 @@ static json_t *words_json(const struct fs_run *run)
                      names_json((const char *const *)run->errors, FS_COUNT(run->errors)));
 }
 
+static size_t room_left(const json_t *data, size_t max_bytes)
+{
+    size_t used = json_dumpb(data, NULL, 0, JSON_COMPACT);
+    return max_bytes - FS_MIN(used, max_bytes);
+}
+
+/* Readings get up to two thirds of the room that the rest leaves, and counters what remains. */
+static bool add_details(json_t *data, const struct fs_page *page, size_t max_bytes)
+{
+    json_t *readings = fs_page_readings(page->scene, room_left(data, max_bytes) / 3 * 2);
+    if (json_object_set_new(data, "readings", readings) != 0)
+        return false;
+    size_t rows = room_left(data, max_bytes) / COUNTER_TEXT_BYTES;
+    fs_timeline_shrink(page->timeline, FS_MAX(rows, MIN_COUNTER_ROWS));
+    return json_object_set_new(data, "counters", counters_json(page->timeline)) == 0;
+}
+
 json_t *fs_page_data(const struct fs_page *page, size_t max_bytes)
 {
     const struct fs_scene *scene = page->scene;
-    json_t *data = json_pack("{si so so so so so so so so}", "rails", (int)scene->run->rail_count,
-                             "words", words_json(scene->run), "marks", marks_json(), "nodes",
-                             nodes_json(scene), "ports", fs_page_ports(scene), "maps",
-                             maps_json(page->maps), "steps", steps_json(scene->run), "counters",
-                             counters_json(page->timeline), "histogram", histogram_json(page));
-    size_t used = data ? json_dumpb(data, NULL, 0, JSON_COMPACT) : 0;
-    if (data &&
-        json_object_set_new(data, "readings",
-                            fs_page_readings(scene, max_bytes - FS_MIN(used, max_bytes))) == 0)
+    json_t *data =
+        json_pack("{si so so so so so so so}", "rails", (int)scene->run->rail_count, "words",
+                  words_json(scene->run), "marks", marks_json(), "nodes", nodes_json(scene),
+                  "ports", fs_page_ports(scene), "maps", maps_json(page->maps), "steps",
+                  steps_json(scene->run), "histogram", histogram_json(page));
+    if (data && add_details(data, page, max_bytes))
         return data;
     json_decref(data);
     return NULL;

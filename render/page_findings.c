@@ -39,7 +39,9 @@ static void write_heading(FILE *stream, const struct fs_run *run, const struct f
         fprintf(stream, "<span>rail %d</span> ", finding->rail);
     else if (finding->node != FS_NONE)
         fputs("<span>whole node</span> ", stream);
-    write_element(stream, "<span class=\"direction\">", directions[finding->direction], "</span> ");
+    if (finding->rail != FS_NONE || finding->direction != FS_DIRECTION_BOTH)
+        write_element(stream, "<span class=\"direction\">", directions[finding->direction],
+                      "</span> ");
     write_element(stream, "<span class=\"chip\">", finding->kind, "</span> ");
     write_element(stream, "<span class=\"chip cause\">", finding->cause, "</span>");
     fputs("</h3>\n", stream);
@@ -82,7 +84,9 @@ static void write_finding(FILE *stream, const struct fs_scene *scene,
         write_heading(stream, scene->run, finding);
         write_rate(stream, finding);
     } else if (finding->node != FS_NONE) {
-        write_element(stream, "<b>", fs_finding_place(scene->run, finding).text, "</b> ");
+        write_element(stream, "<b>", fs_finding_place(scene->run, finding).text, ":</b> ");
+    } else if (finding->rail != FS_NONE) {
+        fprintf(stream, "<b>rail %d:</b> ", finding->rail);
     }
     write_element(stream, "<p class=\"summary\">", finding->summary, "</p>\n");
     fputs("<dl>", stream);

@@ -9,7 +9,18 @@
 #define MIN_READINGS 40000
 #define MAX_READINGS 250000
 
-/* A column of the inventory is an object from each value to the ports that have it. */
+/* A list of ports, numbered rail by rail. A negative entry ends a range at minus that number. */
+static bool add_owner(json_t *owners, json_int_t port)
+{
+    json_t *last = json_array_get(owners, json_array_size(owners) - 1);
+    json_int_t previous = json_integer_value(last);
+    bool follows = last && llabs(previous) + 1 == port;
+    if (follows && previous < 0)
+        return json_integer_set(last, -port) == 0;
+    return json_array_append_new(owners, json_integer(follows ? -port : port)) == 0;
+}
+
+/* The inventory holds, for each name, an object from each value to the ports that have it. */
 static bool add_fact(json_t *inventory, const char *name, const char *value, size_t port)
 {
     if (!value[0])
@@ -25,7 +36,7 @@ static bool add_fact(json_t *inventory, const char *name, const char *value, siz
     }
     json_decref(key);
     json_decref(text);
-    return json_array_append_new(parent, json_integer((json_int_t)port)) == 0;
+    return add_owner(parent, (json_int_t)port);
 }
 
 static struct fs_short_text count_text(uint32_t count)
@@ -72,11 +83,24 @@ static size_t port_at(const struct fs_scene *scene, size_t index)
     return scene->node_at[index / rails] * rails + index % rails;
 }
 
+static json_t *inventory_json(const struct fs_scene *scene)
+{
+    const struct fs_run *run = scene->run;
+    json_t *inventory = json_object();
+    for (uint32_t index = 0; index < run->node_count * run->rail_count; index++) {
+        uint32_t node = scene->node_at[index % run->node_count];
+        if (!add_port(inventory, fs_run_port(run, node, index / run->node_count), index)) {
+            json_decref(inventory);
+            return NULL;
+        }
+    }
+    return inventory;
+}
+
 json_t *fs_page_ports(const struct fs_scene *scene)
 {
     const struct fs_run *run = scene->run;
     struct fs_pack pack = {0};
-    json_t *inventory = json_object();
     for (size_t index = 0; index < (size_t)run->node_count * run->rail_count; index++) {
         size_t port = port_at(scene, index);
         const struct fs_port_score *score = &scene->verdict->scores[port];
@@ -88,9 +112,8 @@ json_t *fs_page_ports(const struct fs_scene *scene)
         fs_pack_integer(&pack, run->ports[port].info.signals, 4);
         for (enum fs_side side = 0; side < FS_SIDE_COUNT; side++)
             fs_pack_integer(&pack, scene->flags[port * FS_SIDE_COUNT + side], 1);
-        pack.failed = pack.failed || !add_port(inventory, &run->ports[port], index);
     }
-    return json_pack("{so so}", "scores", fs_pack_end(&pack), "inventory", inventory);
+    return json_pack("{so so}", "scores", fs_pack_end(&pack), "inventory", inventory_json(scene));
 }
 
 struct choice {

@@ -5,8 +5,7 @@
 #include "base/array.h"
 
 #define MAX_VECTOR_TILES 1024
-#define MAX_BANDS 256
-#define MAX_LEAF_LINES 40
+#define MAX_LEAF_TICKS 40
 
 struct panel {
     cairo_t *cairo;
@@ -126,7 +125,7 @@ static void paint_leaves(const struct panel *panel)
     uint32_t leaves = 0;
     for (uint32_t at = 0; at < scene->run->node_count; at++)
         leaves += scene->starts_leaf[at];
-    for (uint32_t at = 0; leaves <= MAX_LEAF_LINES && at < scene->run->node_count; at++) {
+    for (uint32_t at = 0; leaves <= MAX_LEAF_TICKS && at < scene->run->node_count; at++) {
         if (!scene->starts_leaf[at])
             continue;
         double offset = round(at * panel->layout->tile_height / panel->map->grid.span) - 0.5;
@@ -135,16 +134,6 @@ static void paint_leaves(const struct panel *panel)
         fs_pen_line(panel->cairo, plot->x + plot->width, plot->y + offset,
                     plot->x + plot->width + 5, plot->y + offset, 1, FS_FAINT_INK);
     }
-}
-
-/* The node that names a row or column: its worst flagged one, or else its first. */
-static enum fs_flag band_node(const struct panel *panel, uint32_t band, enum fs_side side,
-                              uint32_t *node)
-{
-    const struct fs_scene *scene = panel->scene;
-    uint32_t span = panel->map->grid.span;
-    *node = fs_scene_worst(scene, band * span, span, panel->rail, side);
-    return scene->flags[fs_port_side(scene->run, *node, panel->rail, side)];
 }
 
 static void paint_name(const struct panel *panel, uint32_t band, enum fs_side side, uint32_t node,
@@ -165,35 +154,47 @@ static void paint_name(const struct panel *panel, uint32_t band, enum fs_side si
     fs_pen_text(panel->cairo, plot->x + middle, below + (style.upright ? 0 : 6), name, &style);
 }
 
-/* Every flagged band gets a pointer. Names go to stragglers first, then wherever they fit. */
+/* Names a row or column, unless that would run into an earlier name. */
+static void offer_name(const struct panel *panel, enum fs_side side, uint32_t node,
+                       enum fs_flag flag, bool taken[FS_MAX_TILES])
+{
+    uint32_t band = panel->scene->position_of[node] / panel->map->grid.span;
+    uint32_t reach = (uint32_t)ceil((FS_LABEL_PITCH - 1) / panel->layout->tile_height) - 1;
+    if (taken[band])
+        return;
+    paint_name(panel, band, side, node, flag);
+    for (uint32_t near = band - FS_MIN(band, reach); near <= band + reach && near < FS_MAX_TILES;)
+        taken[near++] = true;
+}
+
+/* Every flagged band gets a pointer. Names go to the worst first, then wherever they fit. */
 static void paint_axis(const struct panel *panel, enum fs_side side)
 {
+    const struct fs_scene *scene = panel->scene;
+    const struct fs_grid *grid = &panel->map->grid;
     const struct fs_box *plot = &panel->plot;
-    uint32_t bands = FS_MIN(panel->map->grid.rows, MAX_BANDS);
     double pitch = panel->layout->tile_height;
-    uint32_t room = (uint32_t)ceil((FS_LABEL_PITCH - 1) / pitch);
+    bool taken[FS_MAX_TILES] = {false};
+    for (size_t i = 0; scene->verdict && i < scene->verdict->finding_count; i++) {
+        const struct fs_finding *finding = &scene->verdict->findings[i];
+        enum fs_flag flag = fs_finding_flag(finding, panel->rail, side);
+        if (flag != FS_FLAG_NONE)
+            offer_name(panel, side, (uint32_t)finding->node, flag, taken);
+    }
     uint32_t stride = 1;
-    while (room > 1 && stride * pitch < 2 * FS_LABEL_PITCH)
+    while (pitch < FS_LABEL_PITCH - 1 && stride * pitch < 2 * FS_LABEL_PITCH)
         stride *= 2;
-    bool taken[MAX_BANDS] = {false};
-    for (int wanted = FS_FLAG_STRAGGLER; wanted >= FS_FLAG_NONE; wanted--)
-        for (uint32_t band = 0; band < bands; band += wanted ? 1 : stride) {
-            uint32_t node;
-            enum fs_flag flag = band_node(panel, band, side, &node);
-            if ((int)flag != wanted)
-                continue;
-            double middle = (band + 0.5) * pitch;
-            if (flag && side == FS_SENDING)
-                fs_paint_pointer(panel->cairo, plot->x - 3, plot->y + middle, side, flag);
-            else if (flag)
-                fs_paint_pointer(panel->cairo, plot->x + middle, plot->y + plot->height + 3, side,
-                                 flag);
-            if (taken[band])
-                continue;
-            paint_name(panel, band, side, node, flag);
-            for (uint32_t near = band - FS_MIN(band, room - 1); near < FS_MIN(band + room, bands);)
-                taken[near++] = true;
-        }
+    for (uint32_t band = 0; band < grid->rows; band++) {
+        enum fs_flag flag = fs_scene_band_flag(scene, band, grid->span, panel->rail, side);
+        double middle = (band + 0.5) * pitch;
+        if (flag != FS_FLAG_NONE && side == FS_SENDING)
+            fs_paint_pointer(panel->cairo, plot->x - 3, plot->y + middle, side, flag);
+        else if (flag != FS_FLAG_NONE)
+            fs_paint_pointer(panel->cairo, plot->x + middle, plot->y + plot->height + 3, side,
+                             flag);
+        else if (band % stride == 0)
+            offer_name(panel, side, scene->node_at[band * grid->span], flag, taken);
+    }
 }
 
 static void paint_port_flags(const struct panel *panel)

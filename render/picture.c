@@ -16,13 +16,14 @@ static void paint_verdict(cairo_t *cairo, const struct fs_layout *layout,
     const struct fs_verdict *verdict = scene->verdict;
     static const uint32_t colours[] = {0x1b6e3c, 0xc5221a, 0x9a5b00};
     struct fs_text_style style = {.size = 13, .colour = colours[verdict->status], .bold = true};
-    double x =
-        FS_MARGIN + fs_pen_text(cairo, FS_MARGIN, y, fs_verdict_headline(verdict).text, &style);
+    struct fs_sentence headline = fs_verdict_headline(verdict);
+    const char *opening = strchr(headline.text, ',') ? "  ·  stragglers: " : ": ";
+    double x = FS_MARGIN + fs_pen_text(cairo, FS_MARGIN, y, headline.text, &style);
     style = (struct fs_text_style){.size = 13, .colour = FS_INK, .max_width = 320};
     for (size_t i = 0; i < verdict->finding_count && verdict->findings[i].list == FS_STRAGGLERS;
          i++) {
         struct fs_sentence place = fs_finding_place(scene->run, &verdict->findings[i]);
-        x += fs_pen_text(cairo, x, y, i ? ", " : "  ·  worst: ", &style);
+        x += fs_pen_text(cairo, x, y, i ? ", " : opening, &style);
         if (x + fs_pen_measure(cairo, place.text, &style) > layout->width - 2 * FS_MARGIN) {
             fs_pen_text(cairo, x, y, "…", &style);
             return;

@@ -9,7 +9,7 @@
 #include "render/picture.h"
 #include "render/render.h"
 
-#define MAX_TIMELINE_ROWS 100000
+#define MAX_TIMELINE_ROWS 200000
 
 static const char *const extensions[FS_PICTURE_FORMAT_COUNT] = {"png", "svg"};
 

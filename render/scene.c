@@ -67,26 +67,23 @@ static bool order_nodes(struct fs_scene *scene)
     return true;
 }
 
-static void flag_port(struct fs_scene *scene, const struct fs_finding *finding, uint32_t rail)
+enum fs_flag fs_finding_flag(const struct fs_finding *finding, uint32_t rail, enum fs_side side)
 {
-    uint8_t flag = finding->list == FS_STRAGGLERS ? FS_FLAG_STRAGGLER : FS_FLAG_SUSPECT;
-    uint8_t *sides = &scene->flags[fs_port_side(scene->run, (uint32_t)finding->node, rail, 0)];
-    if (finding->direction != FS_DIRECTION_RX)
-        sides[FS_SENDING] = FS_MAX(sides[FS_SENDING], flag);
-    if (finding->direction != FS_DIRECTION_TX)
-        sides[FS_RECEIVING] = FS_MAX(sides[FS_RECEIVING], flag);
+    if (finding->node == FS_NONE || finding->list == FS_FABRIC || finding->list == FS_NOTES ||
+        (finding->rail != FS_NONE && finding->rail != (int)rail) ||
+        finding->direction == (side == FS_SENDING ? FS_DIRECTION_RX : FS_DIRECTION_TX))
+        return FS_FLAG_NONE;
+    return finding->list == FS_STRAGGLERS ? FS_FLAG_STRAGGLER : FS_FLAG_SUSPECT;
 }
 
-static void flag_ports(struct fs_scene *scene)
+static void flag_ports(struct fs_scene *scene, const struct fs_finding *finding)
 {
-    for (size_t i = 0; scene->verdict && i < scene->verdict->finding_count; i++) {
-        const struct fs_finding *finding = &scene->verdict->findings[i];
-        if (finding->node == FS_NONE || finding->list == FS_FABRIC || finding->list == FS_NOTES)
-            continue;
-        for (uint32_t rail = 0; rail < scene->run->rail_count; rail++)
-            if (finding->rail == FS_NONE || finding->rail == (int)rail)
-                flag_port(scene, finding, rail);
-    }
+    for (uint32_t rail = 0; finding->node != FS_NONE && rail < scene->run->rail_count; rail++)
+        for (enum fs_side side = 0; side < FS_SIDE_COUNT; side++) {
+            uint8_t *flag =
+                &scene->flags[fs_port_side(scene->run, (uint32_t)finding->node, rail, side)];
+            *flag = FS_MAX(*flag, (uint8_t)fs_finding_flag(finding, rail, side));
+        }
 }
 
 static size_t shared_domain_length(const struct fs_run *run)
@@ -118,7 +115,8 @@ struct fs_scene *fs_scene_create(const struct fs_run *run, const struct fs_verdi
         fs_scene_destroy(scene);
         return NULL;
     }
-    flag_ports(scene);
+    for (size_t i = 0; verdict && i < verdict->finding_count; i++)
+        flag_ports(scene, &verdict->findings[i]);
     scene->domain_length = shared_domain_length(run);
     for (size_t i = 0; i < run->cell_count; i++)
         scene->sweep_cells += fs_cell_in_sweep(run, &run->cells[i]);
@@ -142,15 +140,13 @@ void fs_scene_name(const struct fs_scene *scene, uint32_t node, char name[FS_NAM
     fs_copy(name, strlen(whole) - scene->domain_length + 1, whole);
 }
 
-uint32_t fs_scene_worst(const struct fs_scene *scene, uint32_t first, uint32_t count, uint32_t rail,
-                        enum fs_side side)
+enum fs_flag fs_scene_band_flag(const struct fs_scene *scene, uint32_t band, uint32_t span,
+                                uint32_t rail, enum fs_side side)
 {
-    const struct fs_run *run = scene->run;
-    uint32_t worst = scene->node_at[first];
-    for (uint32_t at = first; at < FS_MIN(first + count, run->node_count); at++)
-        if (scene->flags[fs_port_side(run, scene->node_at[at], rail, side)] >
-            scene->flags[fs_port_side(run, worst, rail, side)])
-            worst = scene->node_at[at];
+    uint8_t worst = FS_FLAG_NONE;
+    for (uint32_t at = band * span; at < FS_MIN((band + 1) * span, scene->run->node_count); at++)
+        worst =
+            FS_MAX(worst, scene->flags[fs_port_side(scene->run, scene->node_at[at], rail, side)]);
     return worst;
 }
 

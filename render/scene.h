@@ -35,9 +35,12 @@ void fs_scene_destroy(struct fs_scene *scene);
 /* A node's name without the shared domain. */
 void fs_scene_name(const struct fs_scene *scene, uint32_t node, char name[FS_NAME_SIZE]);
 
-/* The first of the worst flagged nodes among `count` positions, or else the first node. */
-uint32_t fs_scene_worst(const struct fs_scene *scene, uint32_t first, uint32_t count, uint32_t rail,
-                        enum fs_side side);
+/* How a finding flags its node's port on that rail and side. */
+enum fs_flag fs_finding_flag(const struct fs_finding *finding, uint32_t rail, enum fs_side side);
+
+/* The worst flag in a row or column of tiles, each of which covers `span` nodes. */
+enum fs_flag fs_scene_band_flag(const struct fs_scene *scene, uint32_t band, uint32_t span,
+                                uint32_t rail, enum fs_side side);
 
 struct fs_sentence {
     char text[400];

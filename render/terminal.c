@@ -95,11 +95,8 @@ static void print_tile(const struct screen *screen, const struct fs_tile *tile)
 
 static int pointer(const struct screen *screen, uint32_t rail, uint32_t band, enum fs_side side)
 {
-    const struct fs_scene *scene = screen->scene;
-    uint32_t span = screen->map.grid.span;
-    uint32_t node = fs_scene_worst(scene, band * span, span, rail, side);
     const char *glyphs = side == FS_SENDING ? " ?>" : " ?^";
-    return glyphs[scene->flags[fs_port_side(scene->run, node, rail, side)]];
+    return glyphs[fs_scene_band_flag(screen->scene, band, screen->map.grid.span, rail, side)];
 }
 
 static uint32_t panel_columns(const struct screen *screen)

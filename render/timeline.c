@@ -67,12 +67,17 @@ static void coarsen(struct fs_timeline *timeline)
         take(timeline, timeline->rows[i]);
 }
 
+void fs_timeline_shrink(struct fs_timeline *timeline, size_t limit)
+{
+    while (timeline->count > limit)
+        coarsen(timeline);
+}
+
 bool fs_timeline_add(struct fs_timeline *timeline, const struct fs_counter *counter)
 {
     if (!FS_RESERVE(timeline->rows, timeline->capacity, timeline->count + 1))
         return false;
     take(timeline, *counter);
-    while (timeline->count > timeline->limit)
-        coarsen(timeline);
+    fs_timeline_shrink(timeline, timeline->limit);
     return true;
 }

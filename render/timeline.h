@@ -13,9 +13,10 @@ struct fs_timeline {
     uint32_t *latest; /* by series: 1 + the index of its last row */
 };
 
-/* These are false only when out of memory. Counters come in the order of their last step. */
+/* False means out of memory. Counters come in the order of their last step. */
 bool fs_timeline_init(struct fs_timeline *timeline, const struct fs_scene *scene, size_t limit);
 bool fs_timeline_add(struct fs_timeline *timeline, const struct fs_counter *counter);
+void fs_timeline_shrink(struct fs_timeline *timeline, size_t limit);
 void fs_timeline_clear(struct fs_timeline *timeline);
 
 #endif

@@ -143,9 +143,29 @@ function shareOf(port) {
   return Math.min(...rates) / port.baseline;
 }
 
-for (const [name, values] of Object.entries(data.ports.inventory))
-  for (const [value, owners] of Object.entries(values))
-    for (const owner of owners) ports[owner].facts.set(name, value);
+/** Lower is worse. @param {Port} port */
+function rankOf(port) {
+  const share = shareOf(port);
+  return (Number.isFinite(share) ? Math.min(share, 9) : flagOf(port) ? 0 : 9) - 10 * flagOf(port);
+}
+
+/** Reads a list that add_owner wrote. @param {number[]} list */
+function ownersIn(list) {
+  const owners = [];
+  const nodes = data.nodes.length;
+  for (const [at, entry] of list.entries())
+    for (let port = entry < 0 ? list[at - 1] + 1 : entry; port <= Math.abs(entry); port++)
+      owners.push(portOf(port % nodes, Math.floor(port / nodes)));
+  return owners;
+}
+
+const inventory = Object.entries(data.ports.inventory).map(([name, values]) => ({
+  name,
+  values: Object.entries(values).map(([value, list]) => ({ value, owners: ownersIn(list) })),
+}));
+
+for (const { name, values } of inventory)
+  for (const { value, owners } of values) for (const port of owners) port.facts.set(name, value);
 
 unpack(data.readings.exact, (r, index) => (ports[index].exact = r.integer(1) === 1));
 

@@ -14,13 +14,12 @@ function nodesOf(map, band) {
 }
 
 /**
- * The first of the worst flagged ports in a row or column.
+ * The worst flagged port in a row or column, or else the first port.
  * @param {Heatmap} map @param {number} rail @param {number} band @param {number} side
  */
 function worstPort(map, rail, band, side) {
-  return nodesOf(map, band)
-    .map((node) => portOf(node, rail))
-    .reduce((worst, port) => (port.flags[side] > worst.flags[side] ? port : worst));
+  const all = nodesOf(map, band).map((node) => portOf(node, rail));
+  return all.filter((port) => port.flags[side]).sort((a, b) => rankOf(a) - rankOf(b))[0] ?? all[0];
 }
 
 /** The port that a click on a tile is most likely about. @param {Place} place */
@@ -94,7 +93,7 @@ function paintTiles(canvas, map, rail) {
 }
 
 /**
- * Every flagged band gets a pointer. Names go to stragglers first, then wherever they fit.
+ * Every flagged band gets a pointer. Names go to the worst first, then wherever they fit.
  * @param {Heatmap} map @param {number} rail @param {number} side @param {number} slots
  */
 function axisOf(map, rail, side, slots) {
@@ -109,11 +108,11 @@ function axisOf(map, rail, side, slots) {
   const bands = Array.from({ length: map.rows }, (_, band) => {
     const port = map.byPort ? portOf(band * map.span, rail) : worstPort(map, rail, band, side);
     const flag = !map.byPort ? port.flags[side] : map.span === 1 ? flagOf(port) : Flag.NONE;
-    return { band, node: port.node, flag };
+    return { band, node: port.node, flag, rank: flag ? rankOf(port) : 0 };
   });
   /** @type {number[]} */
   const named = [];
-  for (const { band, node, flag } of bands.sort((a, b) => b.flag - a.flag)) {
+  for (const { band, node, flag } of bands.sort((a, b) => a.rank - b.rank)) {
     if (flag) place(element("i", `flag${flag}`, ["▷▶", "△▲"][side][flag - 1]), band);
     if ((!flag && band % stride) || named.some((other) => Math.abs(other - band) < room)) continue;
     named.push(band);

@@ -103,11 +103,50 @@ function seriesName({ signal, priority }) {
   return data.words.signals[signal] + (priority >= 0 ? ` (priority ${priority})` : "");
 }
 
+/** @param {Port} port */
+function seriesOf(port) {
+  return [...new Set([...port.counters].sort((a, b) => a.signal - b.signal).map(seriesName))];
+}
+
+/** When a counter's first step began and its last one ended. @param {{first: number, last: number}} range */
+function timesOf({ first, last }) {
+  return [steps[first].start, steps[last].start + 1000 * steps[last].seconds];
+}
+
+/** A strip for each counter that moved, over the run's wall-clock time. @param {Port} port */
+function countersChart(port) {
+  const series = seriesOf(port);
+  const pitch = 44;
+  const { canvas, width, fill, write } = chart("Counters over time", series.length * pitch + 18);
+  const [start, end] = timesOf({ first: 0, last: steps.length - 1 });
+  /** @param {number} time */
+  const xOf = (time) => (width * (time - start)) / (end - start);
+  series.forEach((name, index) => {
+    const bars = port.counters
+      .filter((counter) => seriesName(counter) === name)
+      .map((counter) => {
+        const [from, to] = timesOf(counter);
+        return { from, to, rate: counter.state ? NaN : (1000 * counter.delta) / (to - from) };
+      });
+    const peak = bars.reduce((most, { rate }) => Math.max(most, rate || 0), 0);
+    const bottom = (index + 1) * pitch;
+    write(name, 0, bottom - 34, "left");
+    if (peak > 0) write(`up to ${numberText(peak)} a second`, width, bottom - 34, "right");
+    fill("#f4f6f8", 0, bottom - 26, width, 26);
+    for (const { from, to, rate } of bars) {
+      const height = rate >= 0 ? Math.max((26 * rate) / peak, 1) : 26;
+      const wide = Math.max(xOf(to) - xOf(from), 1);
+      fill(rate >= 0 ? "#2a6aa9" : "#9a90ab", xOf(from), bottom - height, wide, height);
+    }
+  });
+  write(timeText(start).slice(0, 19), 0, series.length * pitch + 10, "left");
+  write(`${timeText(end).slice(0, 19)} UTC`, width, series.length * pitch + 10, "right");
+  return canvas;
+}
+
 /** A row for each range of steps, and a column for each counter that moved. @param {Port} port */
 function countersTable(port) {
-  const series = [
-    ...new Set([...port.counters].sort((a, b) => a.signal - b.signal).map(seriesName)),
-  ];
+  const series = seriesOf(port);
   /** @type {Map<string, Counter[]>} */
   const ranges = new Map();
   for (const counter of port.counters) {
@@ -124,10 +163,11 @@ function countersTable(port) {
   /** @param {[string, Counter[]]} range */
   const cellsOf = ([range, counters]) => {
     const { first, last } = counters[0];
+    const [from, to] = timesOf(counters[0]);
     const partner = first === last ? partners.get(first) : undefined;
     return [
-      timeText(steps[first].start),
-      timeText(steps[last].start + 1000 * steps[last].seconds).slice(11),
+      timeText(from),
+      timeText(Math.round(to)).slice(11),
       range,
       partner === undefined ? "" : nodeLink(partner, port.rail),
       ...series.map((name) =>
@@ -154,7 +194,7 @@ function countersOf(port) {
   const source = "The database's port_counters view has every step.";
   if (span === 0) return [remark(`Left out to keep this page small. ${source}`)];
   return [
-    port.counters.length ? countersTable(port) : element("p", "", "No counter moved."),
+    ...(port.counters.length ? [countersChart(port), countersTable(port)] : ["No counter moved."]),
     remark(span > 1 ? `Merged up to ${span} steps a row to keep this page small. ${source}` : ""),
     remark(`Read on this port: ${available.join(", ")}. The others are unavailable.`),
   ];

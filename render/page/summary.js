@@ -17,12 +17,6 @@ function shareCell(port) {
   return cell;
 }
 
-/** Lower is worse. @param {Port} port */
-function rankOf(port) {
-  const share = shareOf(port);
-  return (Number.isFinite(share) ? Math.min(share, 9) : flagOf(port) ? 0 : 9) - 10 * flagOf(port);
-}
-
 /** @param {number} node */
 function worstPortOf(node) {
   return portsOf(node).reduce((worst, port) => (rankOf(port) < rankOf(worst) ? port : worst));
@@ -109,34 +103,37 @@ function showDistribution() {
   byId("distribution").append(histogramChart(), summary);
 }
 
-/** Names the ports that have a rare value. @param {[string, number[]][]} values */
+/** Names the ports that have a rare value. @param {{value: string, owners: Port[]}[]} values */
 function valuesCell(values) {
-  values.sort((a, b) => b[1].length - a[1].length);
-  const total = values.reduce((sum, [, owners]) => sum + owners.length, 0);
-  if (values.length > Math.max(6, data.rails) || (values.length === total && total > 1)) {
-    const numbers = values.map(([value]) => Number(value)).sort((a, b) => a - b);
-    const range = numbers.every(Number.isFinite) ? `${numbers[0]} to ${numbers.pop()}; ` : "";
+  values.sort((a, b) => b.owners.length - a.owners.length);
+  const commonest = values[0].owners.length;
+  if (values.length > Math.max(8, data.rails)) {
+    const numbers = values.map(({ value }) => Number(value)).sort((a, b) => a - b);
+    const plain = values.every(({ value }) => /^-?\d{1,9}(\.\d+)?$/.test(value));
+    const range = plain ? `${numbers[0]} to ${numbers.pop()}; ` : "";
     return element("span", "faint", `${range}${countText(values.length)} values: see each node`);
   }
   const cell = element("div");
-  for (const [value, owners] of values) {
+  for (const { value, owners } of values) {
     const count = owners.length === ports.length ? "all" : countText(owners.length);
-    const line = element("p", "", value, element("span", "faint", ` × ${count} `));
-    const rare = owners.length * 3 <= values[0][1].length;
-    for (const { node, rail } of rare ? owners.slice(0, 8).map((owner) => ports[owner]) : [])
-      line.append(nodeLink(node, rail, `${data.nodes[node].name} rail ${rail}`), " \u2002");
-    if (rare && owners.length > 8) line.append("…");
-    cell.append(line);
+    const rare =
+      owners.length * 3 <= commonest || (values.length === 1 && commonest * 4 <= ports.length);
+    const entry = element(
+      "p",
+      rare ? "" : "common",
+      value,
+      element("span", "faint", ` × ${count} `),
+    );
+    for (const { node, rail } of rare ? owners.slice(0, 8) : [])
+      entry.append(nodeLink(node, rail, `${data.nodes[node].name} rail ${rail}`), " \u2002");
+    if (rare && owners.length > 8) entry.append("…");
+    cell.append(entry);
   }
   return cell;
 }
 
 function showInventory() {
-  const facts = Object.entries(data.ports.inventory);
   byId("inventory").append(
-    table(["Fact", "Value × ports"], facts, ([name, values]) => [
-      name,
-      valuesCell(Object.entries(values)),
-    ]),
+    table(["Fact", "Value × ports"], inventory, ({ name, values }) => [name, valuesCell(values)]),
   );
 }

@@ -127,7 +127,7 @@ def test_clicking_shows_a_node_with_its_counters_in_time(page, faulty):
     rows = page.texts("#node tr")
     assert "2026-01-01 03:00:02.00003:00:03.0002gpu8654,321" in rows
     assert "2026-01-01 03:00:04.00003:00:07.0004–61,500,000" in rows
-    assert "devicemlx5_1" in rows and len(page.texts("#node canvas")) == 2
+    assert "devicemlx5_1" in rows and len(page.texts("#node canvas")) == 3
     page.press("Rail 0")
     assert "No counter moved" in page.find("#node").text
     page.press("Close")
