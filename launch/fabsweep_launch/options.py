@@ -85,7 +85,7 @@ def _parser(version: str) -> _Parser:
     for name, default, meaning in (
         ("launch", Options.launch_timeout, "how long start-up may make no progress"),
         ("heartbeat", Options.heartbeat_timeout, "how long rank 0 may be silent"),
-        ("probe", Options.probe_timeout, "the longest wait for a host that may be dead"),
+        ("probe", Options.probe_timeout, "how long to wait for any host to answer a probe"),
     ):
         meaning += f" (default: {default})"
         add(f"--{name}-timeout", metavar="SECONDS", type=_seconds, help=meaning)

@@ -31,6 +31,7 @@ class Prober:
         self._start = start
         self._timeout = timeout
         self._slowest = slowest
+        self._anyone_answered = False
         self._running: dict[job.Job, Probe] = {}
         self._waiting: list[Probe] = []
 
@@ -63,15 +64,16 @@ class Prober:
         if not event:
             probe.messages.append(line.text)
         elif event[2] == "started":
-            probe.alive = True
+            probe.alive = self._anyone_answered = True
             self._slowest = max(self._slowest, time.monotonic() - line.job.started_at)
         elif event[2] == "folder":
             probe.sees_folder = event[3] == "shared"
 
     def _patience(self) -> float:
-        if not self._slowest:
-            return self._timeout
-        return min(self._timeout, max(MIN_SECONDS, SLOWNESS_ALLOWED * self._slowest))
+        """Silence proves nothing until it has lasted much longer than a live host's start."""
+        if not self._anyone_answered:
+            return max(self._timeout, SLOWNESS_ALLOWED * self._slowest)
+        return max(min(self._timeout, MIN_SECONDS), SLOWNESS_ALLOWED * self._slowest)
 
     def _collect(self) -> None:
         patience = self._patience()

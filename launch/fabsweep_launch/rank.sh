@@ -31,11 +31,12 @@ child='' ending=''
 trap 'ending=yes; kill -TERM $child 2>/dev/null' HUP INT TERM
 "$@" &
 child=$!
-wait "$child" 2>/dev/null
+exec 2>/dev/null # the shell's own "Killed" would say nothing new
+wait "$child"
 status=$?
 
 if [ "$ending" ]; then
-  while kill -0 "$child" 2>/dev/null; do wait "$child" 2>/dev/null; done
+  while kill -0 "$child"; do wait "$child"; done
   exit 0
 fi
 if [ "$status" != 0 ]; then

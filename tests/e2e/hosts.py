@@ -22,6 +22,7 @@ AGENT = """#!/bin/sh
 host={folder}/$1
 shift
 [ -e "$host.refuses" ] && echo "connection refused" >&2 && exit 255
+[ -e "$host.slow" ] && sleep "$(cat "$host.slow")"
 [ -e "$host.off" ] && exec sleep {lifetime}
 exec nsenter --preserve-credentials --target "$(cat "$host")" --net --uts --mount \\
     setsid --fork --wait env -i PATH="$PATH" HOME={folder} TMPDIR={folder} sh -c "$*"
@@ -148,6 +149,9 @@ class Hosts:
 
     def refuse_logins(self, index):
         self._file(index, ".refuses").touch()
+
+    def delay_logins(self, index, seconds):
+        self._file(index, ".slow").write_text(str(seconds))
 
     def freeze(self, index):
         self._file(index, ".off").touch()

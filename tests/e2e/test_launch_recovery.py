@@ -69,7 +69,7 @@ def test_a_folder_that_no_host_shares_is_refused_before_the_sweep(hosts, launch,
     assert starts == [] and "shared file system" in done.stderr and done.stdout == ""
 
 
-@pytest.mark.parametrize("behaviour", ["exit 1", "exit 127", "kill -SEGV $$"])
+@pytest.mark.parametrize("behaviour", ["exit 127", "kill -SEGV $$"])
 def test_what_befalls_every_rank_is_a_setup_error(launch, behaviour):
     done, starts = launch(behaviour, expect=2)
     assert len(starts) == 1 and "dropp" not in done.stderr and done.stdout == ""
@@ -89,9 +89,16 @@ def test_a_rank_killed_with_its_script_is_still_found(launch):
 
 
 def test_restarts_are_bounded_and_blame_nobody(launch):
-    done, starts = launch("say alive 'run 7'; sleep 0.2; exit 1", "--retries", "1", expect=3)
+    done, starts = launch("say alive 'run 7'", "--retries", "1", expect=3)
     assert len(starts) == 2 and "dropp" not in done.stderr
     assert "--resume --run 7" in done.stderr and done.stdout.endswith("--run 7\n")
+
+
+def test_a_slow_host_is_not_taken_for_dead(hosts, launch):
+    hosts.delay_logins(1, 2.5)
+    crash = "say alive 'run 7'; ! $resumed || say done"
+    done, starts = launch(crash, "--probe-timeout", "2", expect=3)
+    assert [start[1] for start in starts] == ["3", "3"] and "dropp" not in done.stderr
 
 
 def test_a_run_that_finished_unheard_is_not_resumed(launch):

@@ -1,0 +1,151 @@
+"""What fabsweep-launch makes of hosts and options, seen in the command that it gives mpirun."""
+
+import json
+import os
+import re
+import socket
+
+import pytest
+from conftest import ROOT, run
+
+RECORDER = """#!/usr/bin/python3
+import json, os, sys
+if sys.argv[1:] == ["--version"]:
+    sys.exit(print(os.environ["MPI_VERSION"]))
+hosts = open(sys.argv[sys.argv.index("--hostfile") + 1]).read().splitlines()
+json.dump([sys.argv[1:], hosts, dict(os.environ)], open(sys.argv[0] + ".json", "w"))
+print("@fabsweep done")
+"""
+TWO = ("--hosts", "127.0.0.1,localhost")
+
+
+class Launch:
+    def __init__(self, folder):
+        self.folder = folder
+        self.mpirun = folder / "mpirun"
+        self.mpirun.write_text(RECORDER)
+        self.mpirun.chmod(0o755)
+
+    def __call__(self, *words, expect=0, **variables):
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.folder),
+            "MPI_VERSION": "mpirun (Open MPI) 4.1.4",
+            **variables,
+        }
+        command = ["fabsweep-launch", "--mpirun", self.mpirun, *words]
+        done = run(*command, expect=expect, env=environment, cwd=self.folder)
+        if expect == 0:
+            record = json.loads((self.folder / "mpirun.json").read_text())
+            self.words, self.hosts, self.environment = record
+        return done.stderr
+
+    def values(self, name):
+        return [value for word, value in zip(self.words, self.words[1:]) if word == name]
+
+
+@pytest.fixture
+def launch(tmp_path):
+    return Launch(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_hostfile_gives_one_rank_a_host(launch, encoding):
+    text = "# rack 1\r\n198.51.100.1 slots = 8\r\n\r\n198.51.100.[2-3]:4\r\n198.51.100.1\r\n"
+    text += "me@198.51.100.9\tport=2222 max_slots=2 # last"
+    (launch.folder / "hosts").write_bytes(text.encode(encoding))
+    launch("--hostfile", "hosts", "--management", "eth0")
+    assert launch.hosts == [
+        "198.51.100.1",
+        "198.51.100.2",
+        "198.51.100.3",
+        "me@198.51.100.9 port=2222",
+    ]
+    assert launch.values("-np") == ["4"]
+
+
+def test_the_slurm_allocation_is_the_default(launch):
+    launch("--management=10.0.0.7/8", SLURM_JOB_NODELIST="198.51.[100].[9-10,20],127.0.0.1")
+    assert launch.hosts == ["198.51.100.9", "198.51.100.10", "198.51.100.20", socket.gethostname()]
+    assert launch.values("btl_tcp_if_include") == launch.values("oob_tcp_if_include")
+    assert launch.values("btl_tcp_if_include") == ["10.0.0.0/8"]
+
+
+def test_ranges_keep_their_zeros(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "launch")
+    from fabsweep_launch.hosts import expand
+
+    assert expand("r[1-2]n[09-10],x") == ["r1n09", "r1n10", "r2n09", "r2n10", "x"]
+
+
+def test_the_users_settings_win_and_are_not_repeated(launch):
+    words = ["-mca", "btl", "self,tcp", "--mca", "btl_tcp_if_exclude", "ib0", "--bind-to", "numa"]
+    launch(*TWO, *words, "--map-by", "node", OMPI_MCA_pml="cm")
+    assert launch.words[: len(words)] == words
+    assert launch.values("btl") == ["self,tcp"] and launch.values("--bind-to") == ["numa"]
+    assert launch.values("pml") == launch.values("btl_tcp_if_include") == []
+    assert launch.values("oob_tcp_if_include") == ["lo"] and launch.values("--map-by") == ["seq"]
+
+
+def test_an_exclusion_in_a_file_is_not_contradicted(launch):
+    (launch.folder / ".openmpi").mkdir()
+    (launch.folder / ".openmpi/mca-params.conf").write_text("btl_tcp_if_exclude = ib0\n")
+    assert "btl_tcp_if_exclude" in launch(*TWO)
+    assert launch.values("btl_tcp_if_include") == []
+
+
+def test_open_mpi_5_has_another_runtime(launch):
+    launch(*TWO, MPI_VERSION="mpirun (Open MPI) 5.0.3")
+    assert launch.values("--prtemca") == ["prte_if_include"]
+    assert "oob_tcp_if_include" not in launch.words
+    assert "not Open MPI" in launch(*TWO, expect=2, MPI_VERSION="HYDRA build details:")
+
+
+def test_variables_are_forwarded_but_node_names_are_not(launch):
+    names = ["NCCL_IB_HCA", "NCCL_IB_TC", "NCCL_DEBUG", "FABSWEEP_X", "FABSWEEP_NODE_NAME"]
+    launch(*TWO, "-x", "NCCL_IB_TC=4", NODE_NAME="a", **dict.fromkeys(names, "1"))
+    assert launch.values("-x") == ["NCCL_IB_TC=4", "FABSWEEP_X", "NCCL_IB_HCA"]
+    assert not {"FABSWEEP_NODE_NAME", "NODE_NAME"} & set(launch.environment)
+
+
+def test_the_database_path_is_absolute_and_stays_one_word(launch):
+    launch(*TWO, "--", "--db=my $(sweep).db", "--quick")
+    assert launch.values("--db") == [str(launch.folder / "my $(sweep).db")]
+    assert launch.words[-1] == "--quick"
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("", "give --hostfile"),
+        ("--hosts localhost", "two hosts or more"),
+        ("--hosts a[3-1]", "rising ranges"),
+        ("--hosts a[1-2", "not a host name"),
+        ("--hosts a,-oProxyCommand", "not a host name"),
+        ("--hosts a[1-999999999999]", "more than 4096"),
+        ("--hosts a[1-99]b[1-99]", "more than 4096"),
+        ("--hostfile missing", "cannot read hostfile"),
+        ("--hostfile /dev/zero", "larger than"),
+        ("--hostfile mpirun", "mpirun, line 2"),
+        ("--hostfile a --hosts b", "not allowed with"),
+        ("--hosts a,b --db x.db", "go after --"),
+        ("--hosts a,b fabsweep-run", "go after --"),
+        ("--hosts a,b -np 16", "leave out -np"),
+        ("--hosts a,b --mca btl", "needs a name and a value"),
+        ("--hosts a,b --probe-timeout nan", "not a time"),
+        ("--hosts a,b --management 10.0.0.0/99", "--management takes"),
+        ("--hosts a,b -- --db", "--db needs a value"),
+        ("--hosts localhost,localhost -- --db nowhere/x.db", "cannot write in"),
+        ("--hosts localhost,localhost --mpirun nowhere", "cannot find nowhere"),
+    ],
+)
+def test_bad_input_starts_nothing(launch, words, message):
+    assert message in launch(*words.split(), expect=2)
+    assert not (launch.folder / "mpirun.json").exists()
+
+
+def test_the_man_page_has_every_option():
+    page = (ROOT / "man/fabsweep-launch.1").read_text().replace("\\-", "-")
+    options = set(re.findall(r"--[a-z-]+", run("fabsweep-launch", "--help").stdout))
+    assert "--probe-timeout" in options
+    assert [option for option in options if option not in page] == []
