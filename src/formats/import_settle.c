@@ -58,11 +58,11 @@ static bool build_run(struct fs_import *import, struct fs_error *error)
     if (!run)
         return false;
     uint16_t order[FS_MAX_NODES], place[FS_MAX_NODES];
-    for (uint16_t i = 0; i < run->node_count; i++)
-        order[i] = i;
+    for (uint32_t i = 0; i < run->node_count; i++)
+        order[i] = (uint16_t)i;
     qsort_r(order, run->node_count, sizeof *order, compare_names, import->drafts);
-    for (uint16_t i = 0; i < run->node_count; i++) {
-        place[order[i]] = i;
+    for (uint32_t i = 0; i < run->node_count; i++) {
+        place[order[i]] = (uint16_t)i;
         run->nodes[i] = import->drafts[order[i]].node;
         for (uint32_t rail = 0; rail < run->rail_count; rail++)
             fs_run_port(run, i, rail)->info = import->drafts[order[i]].ports[rail];

@@ -32,7 +32,7 @@ struct topology {
 
 static int leaf_of(const struct host_map *map, const char *host)
 {
-    int at = fs_names_find(&map->hosts, host);
+    int at = map->leaves ? fs_names_find(&map->hosts, host) : -1;
     return at < 0 ? -1 : map->leaves[at];
 }
 
@@ -154,7 +154,7 @@ static bool join_lines(struct fs_textfile *file, char **joined, size_t *capacity
             size--;
         continued = size > 0 && line[size - 1] == '\\';
         size -= continued;
-        if (!FS_RESERVE(*joined, *capacity, length + size + 1))
+        if (!FS_RESERVE(*joined, *capacity, length + size + 1) || !*joined)
             return FS_NO_MEMORY(error);
         memcpy(*joined + length, line ? line : "", size);
         length += size;
