@@ -49,5 +49,7 @@ include render/local.am
 include cordon/local.am
 include launch/local.am
 include man/local.am
+include completion/local.am
+include tests/package/local.am
 include tests/local.am
 include tests/sim/local.am

@@ -34,6 +34,9 @@ enum fs_column {
 
 #define FS_CELL_FLAG_COUNT 4
 
+/* The status in the row of a sound port that sent nothing. "ok" would promise a rate. */
+#define FS_IDLE_PORT "idle"
+
 extern const char *const fs_column_names[FS_COLUMN_COUNT];
 extern const char *const fs_cell_flag_names[FS_CELL_FLAG_COUNT]; /* by bit of enum fs_cell_flag */
 

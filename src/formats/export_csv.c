@@ -34,7 +34,10 @@ struct list {
     const struct fs_export *export;
     uint32_t step;
     char step_text[128], run_text[64];
-    char (*link_text)[16]; /* indexed like run->ports */
+    struct listed_port {
+        char link_text[16];
+        bool sent, received;
+    } * ports; /* indexed like run->ports */
 };
 
 static void put_comma_and(const char *plain, FILE *stream)
@@ -63,7 +66,8 @@ static void put_tail(const struct list *list, uint32_t node, int rail, const cha
     put_text(detail, stream);
     fputc_unlocked(',', stream);
     put_text(run->nodes[node].leaf, stream);
-    put_comma_and(rail < 0 ? "" : list->link_text[node * run->rail_count + (uint32_t)rail], stream);
+    put_comma_and(rail < 0 ? "" : list->ports[node * run->rail_count + (uint32_t)rail].link_text,
+                  stream);
     put_comma_and(run->nodes[node].target ? "1," : "0,", stream);
     put_text(cause, stream);
     put_comma_and(list->run_text, stream);
@@ -82,6 +86,8 @@ static bool put_reading(void *context, uint32_t id, const struct fs_reading *rea
                  fs_phase_names[step->phase], step->attempt, id, step->offset,
                  fs_time_text(step->started_at).text);
     }
+    list->ports[reading->src * run->rail_count + reading->rail].sent = true;
+    list->ports[reading->dst * run->rail_count + reading->rail].received = true;
     put_text(run->nodes[reading->src].name, stream);
     fputc_unlocked(',', stream);
     put_text(run->nodes[reading->dst].name, stream);
@@ -115,6 +121,19 @@ static void put_state(const struct list *list, uint32_t node, int rail, const ch
     put_tail(list, node, rail, detail, cause);
 }
 
+/* The status of the port's own row, or NULL if its readings say all there is. */
+static const char *port_status(const struct list *list, uint32_t node, uint32_t rail)
+{
+    const struct fs_run *run = list->export->run;
+    enum fs_port_state state = fs_run_port(run, node, rail)->info.state;
+    if (state != FS_PORT_OK)
+        return state == FS_PORT_ABSENT ? NULL : fs_port_state_names[state];
+    const struct listed_port *port = &list->ports[node * run->rail_count + rail];
+    bool has_details = *port->link_text || *run->nodes[node].leaf || run->nodes[node].target;
+    bool covered = port->sent || (port->received && !has_details);
+    return covered || list->export->phase > FS_PHASE_SWEEP ? NULL : FS_IDLE_PORT;
+}
+
 /* What was set aside has a row with no dst; without it a busy port would read as a slow one. */
 static void put_states(const struct list *list)
 {
@@ -127,9 +146,9 @@ static void put_states(const struct list *list)
         for (int rail = 0; rail < (int)run->rail_count; rail++) {
             const struct fs_port_info *port = &fs_run_port(run, i, (uint32_t)rail)->info;
             bool selected = list->export->rail == FS_NONE || list->export->rail == rail;
-            if (selected && port->state != FS_PORT_OK && port->state != FS_PORT_ABSENT)
-                put_state(list, i, rail, fs_port_state_names[port->state], port->detail,
-                          port->cause);
+            const char *status = selected ? port_status(list, i, (uint32_t)rail) : NULL;
+            if (status)
+                put_state(list, i, rail, status, port->detail, port->cause);
         }
     }
 }
@@ -146,12 +165,12 @@ bool fs_export_csv(const struct fs_export *export, struct fs_error *error)
 {
     const struct fs_run *run = export->run;
     size_t ports = (size_t)run->node_count * run->rail_count;
-    struct list list = {export, UINT32_MAX, .link_text = calloc(ports + 1, sizeof *list.link_text)};
-    if (!list.link_text)
+    struct list list = {export, UINT32_MAX, .ports = calloc(ports + 1, sizeof *list.ports)};
+    if (!list.ports)
         return FS_NO_MEMORY(error);
     for (size_t i = 0; i < ports; i++)
         if (run->ports[i].info.link_gbps > 0)
-            snprintf(list.link_text[i], sizeof list.link_text[i], "%.7g",
+            snprintf(list.ports[i].link_text, sizeof list.ports[i].link_text, "%.7g",
                      run->ports[i].info.link_gbps);
     snprintf(list.run_text, sizeof list.run_text, "%s,%s,%d\n", origin_of(run),
              fs_mode_names[run->mode], run->finished);
@@ -161,7 +180,7 @@ bool fs_export_csv(const struct fs_export *export, struct fs_error *error)
     bool done = fs_export_scan(export, put_reading, &list, error);
     if (done)
         put_states(&list);
-    free(list.link_text);
+    free(list.ports);
     return done;
 }
 

@@ -107,7 +107,9 @@ static bool take_state(struct fs_import *import, const char *const *fields,
     int state;
     if (*fields[FS_COLUMN_RAIL]) {
         struct fs_port_info *port = fs_import_port(import, cell->src, cell->rail);
-        state = TAKE_WORD(fields, FS_COLUMN_STATUS, fs_port_state_names, error);
+        state = strcasecmp(fields[FS_COLUMN_STATUS], FS_IDLE_PORT) == 0
+                    ? FS_PORT_OK
+                    : TAKE_WORD(fields, FS_COLUMN_STATUS, fs_port_state_names, error);
         port->state = (enum fs_port_state)FS_MAX(state, 0);
         TAKE_TEXT(port->cause, fields[FS_COLUMN_CAUSE]);
         TAKE_TEXT(port->detail, fields[FS_COLUMN_ERROR]);

@@ -48,6 +48,21 @@ static void print_settings(const json_t *settings, FILE *stream)
     }
 }
 
+static void print_finding(const json_t *finding, FILE *stream)
+{
+    fprintf(stream, "  [%s]", text_at(finding, "list").text);
+    if (json_is_string(json_object_get(finding, "node")))
+        fprintf(stream, " %s", text_at(finding, "node").text);
+    if (!isnan(number_at(finding, "rail")))
+        fprintf(stream, " rail %.0f", number_at(finding, "rail"));
+    if (json_is_string(json_object_get(finding, "direction")))
+        fprintf(stream, " %s", text_at(finding, "direction").text);
+    fprintf(stream, ": %s", text_at(finding, "summary").text);
+    if (json_is_string(json_object_get(finding, "cause")))
+        fprintf(stream, " (%s)", text_at(finding, "cause").text);
+    fputc('\n', stream);
+}
+
 static void print_findings(const json_t *findings, const char *change, const char *title,
                            FILE *stream)
 {
@@ -58,11 +73,7 @@ static void print_findings(const json_t *findings, const char *change, const cha
             continue;
         if (count == 1)
             fprintf(stream, "\n%s:\n", title);
-        fprintf(stream, "  [%s] %s", text_at(finding, "list").text,
-                text_at(finding, "summary").text);
-        if (json_is_string(json_object_get(finding, "cause")))
-            fprintf(stream, " (%s)", text_at(finding, "cause").text);
-        fputc('\n', stream);
+        print_finding(finding, stream);
     }
     print_rest(count, stream);
 }

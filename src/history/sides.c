@@ -128,12 +128,15 @@ json_t *fs_diff_findings(const struct side sides[SIDES])
                 finding->node == FS_NONE ? "" : sides[side].run->nodes[finding->node].name;
             list = fs_json_append(
                 list,
-                json_pack("{ss ss ss so so so so}", "change", fate, "list",
-                          fs_finding_list_names[finding->list], "kind", finding->kind, "node",
-                          fs_json_label(node), "rail",
-                          finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
-                          "cause", fs_json_label(finding->cause), "summary",
-                          fs_json_label(finding->summary)));
+                json_pack(
+                    "{ss ss ss so so so so so}", "change", fate, "list",
+                    fs_finding_list_names[finding->list], "kind", finding->kind, "node",
+                    fs_json_label(node), "rail",
+                    finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
+                    "direction",
+                    fs_json_label(finding->direction ? fs_direction_names[finding->direction] : ""),
+                    "cause", fs_json_label(finding->cause), "summary",
+                    fs_json_label(finding->summary)));
         }
     }
     return list;

@@ -7,7 +7,7 @@ import os
 import subprocess
 
 import pytest
-from conftest import ROOT, need, run
+from conftest import BUILD, ROOT, need, run
 from imported import HOSTILE, SEEDS, add_run, hosts, query, read_json, set_port
 
 FORMATS = ["csv", "matrix", "json", "prometheus", "hostfile", "slurm-exclude"]
@@ -71,6 +71,26 @@ def test_a_busy_port_does_not_come_back_as_a_straggler(db, form):
     set_port(db, 1, "gpu03", 1, state="busy")
     run("fabsweep", "import", "--db", db, "-", input=export(db, form))
     assert read_json("verdict", db)["stragglers"] == []
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        "--fault tx:3:1:0.3,transient:5:0,busy:7:0,down:9:1,hung:11,dead:2:0,corrupt:13:1,load:6:1",
+        "--targets gpu3 --fault slow:3 --name-leaves --leaf-size 4",
+    ],
+)
+def test_a_sweep_s_export_blames_the_same_ports(sweep, tmp_path):
+    db = tmp_path / "sweep.db"
+    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--rails", 2, *sweep.split())
+    run("fabsweep", "import", "--db", db, "-", input=export(db, "csv"))
+    original, copy = (read_json("verdict", db, "--run", number) for number in (1, 2))
+    assert original["stragglers"] and copy["coverage"] == original["coverage"]
+    for name in ("stragglers", "suspects", "setup"):
+        ports = [
+            {(f["node"], f["rail"], f["direction"]) for f in v[name]} for v in (original, copy)
+        ]
+        assert ports[0] == ports[1]
 
 
 def test_json(hostile):

@@ -112,6 +112,7 @@ def test_diff_says_what_a_repair_did(db, tmp_path):
         ("gpu07", "tx_gbps"),
     ]
     words = run("fabsweep", "diff", "--db", db, 1, 2, "--out", tmp_path / "diff.png").stdout
+    assert "Resolved:\n  [stragglers] gpu03" in words
     assert "firmware: 28.1 -> 28.2, on 7 ports of gpu[01-04,06-08]" in words
     assert "guid: card1 -> card2, on gpu03 rail 0" in words and "Only before: gpu05" in words
     assert (tmp_path / "diff.png").read_bytes().startswith(b"\x89PNG")
