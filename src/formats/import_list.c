@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/importer.h"
@@ -19,10 +20,12 @@ struct list {
     bool headed, exported;
 };
 
+/* A title such as "From A to B" has the words too, but no columns under them. */
 static bool is_header(const struct fs_row *row, const struct fs_row *next)
 {
-    (void)next;
-    return fs_row_find(row, SRC_HEADINGS) >= 0 && fs_row_find(row, DST_HEADINGS) >= 0;
+    int src = fs_row_find(row, SRC_HEADINGS), dst = fs_row_find(row, DST_HEADINGS);
+    return src >= 0 && dst >= 0 &&
+           (fs_row_find(row, "src") >= 0 || next->written > (size_t)FS_MAX(src, dst));
 }
 
 static bool is_bare_reading(const struct fs_row *row, const struct fs_row *next)
@@ -183,13 +186,22 @@ static bool take_reading(struct fs_import *import, const struct list *list,
                         fs_import_add(import, &cell, error));
 }
 
+/* Joined files do. The nodes "client" and "server" in a row of readings are no header. */
+static bool repeats_header(const struct list *list, const struct fs_row *row)
+{
+    if (fs_looks_numeric(fs_row_field(row, list->columns[FS_COLUMN_GBPS])) || !is_header(row, row))
+        return false;
+    for (size_t i = 0; i < row->count; i++)
+        if (names_a_rate_unit(row->fields[i]) || names_a_rate(row->fields[i]))
+            return true;
+    return false;
+}
+
 static bool take_row(struct fs_import *import, void *context, const struct fs_row *row,
                      struct fs_error *error)
 {
     struct list *list = context;
-    /* Joined files repeat their header. A row with a number for its rate is not one. */
-    if (list->headed && !fs_looks_numeric(fs_row_field(row, list->columns[FS_COLUMN_GBPS])) &&
-        is_header(row, NULL))
+    if (list->headed && (row->ordinal == 0 || repeats_header(list, row)))
         return take_header(import, row, list, error);
     if (!list->headed && row->ordinal == 0 && !fs_import_unit(import, "", &list->rate_unit, error))
         return false;

@@ -113,7 +113,7 @@ static bool is_comment(const char *line)
 static void peek_row(struct splitter *splitter, unsigned char separator, const char **at,
                      struct fs_row *row)
 {
-    for (row->count = 0; **at && row->count == 0; row->line++) {
+    for (row->count = row->written = 0; **at && row->count == 0; row->line++) {
         size_t length = strcspn(*at, "\n");
         begin_row(splitter, separator);
         if (!is_comment(*at))

@@ -178,10 +178,11 @@ static bool read_slurm(struct topology *topology, struct fs_error *error)
     return done;
 }
 
+/* Split at blanks, a title such as "Node to switch map" has one field under it. */
 static bool is_header(const struct fs_row *row, const struct fs_row *next)
 {
-    (void)next;
-    return fs_row_find(row, NODE_HEADINGS) >= 0 && fs_row_find(row, LEAF_HEADINGS) >= 0;
+    return next->count != 1 && fs_row_find(row, NODE_HEADINGS) >= 0 &&
+           fs_row_find(row, LEAF_HEADINGS) >= 0;
 }
 
 static bool is_bare_pair(const struct fs_row *row, const struct fs_row *next)
@@ -206,7 +207,7 @@ static bool read_rows(struct topology *topology, struct fs_table *table, struct 
     while (fs_table_next(table, &row, error)) {
         if (row.count == 0)
             return true;
-        if (is_header(&row, NULL)) {
+        if (is_header(&row, &row)) {
             node = fs_row_find(&row, NODE_HEADINGS);
             leaf = fs_row_find(&row, LEAF_HEADINGS);
             width = row.count;

@@ -66,8 +66,12 @@ static bool stands_out(const struct side sides[SIDES], enum fs_figure figure,
 {
     if (fs_figure_is_rate(figure)) {
         double change = logf(values[AFTER] / values[BEFORE]);
+        /* The few ports of a recheck have no peers to be set against. */
+        bool recheck =
+            sides[BEFORE].run->mode == FS_MODE_NODES || sides[AFTER].run->mode == FS_MODE_NODES;
         return fabs(change) >= least &&
-               fabs(change - shift->typical) >= fmax(least / 2, NOISE_SIGMAS * shift->noise);
+               (recheck ||
+                fabs(change - shift->typical) >= fmax(least / 2, NOISE_SIGMAS * shift->noise));
     }
     double floor = fs_figures[figure].negligible /
                    fmin(sides[BEFORE].profile.seconds, sides[AFTER].profile.seconds);

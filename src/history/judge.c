@@ -62,14 +62,17 @@ static bool find_drift(struct panel *panel)
             panel->scratch[known++] = usual[track];
     }
     float typical = fs_quantile(panel->scratch, known, 0.5);
+    float *fabric = fs_track_series(history, &history->fabric, panel->figure);
     for (size_t run = 0; run < history->run_count; run++) {
         known = 0;
-        for (size_t track = 0; track < history->track_count; track++)
+        /* A recheck's few ports were chosen for being odd, and do not speak for the fabric. */
+        for (size_t track = 0;
+             history->runs[run].mode != FS_MODE_NODES && track < history->track_count; track++)
             if (!isnan(row_of(panel, track)[run] - usual[track]))
                 panel->scratch[known++] = row_of(panel, track)[run] - usual[track];
-        panel->drift[run] = fs_quantile(panel->scratch, known, 0.5);
-        fs_track_series(history, &history->fabric, panel->figure)[run] =
-            expf(-(typical + panel->drift[run]));
+        float drift = fs_quantile(panel->scratch, known, 0.5);
+        fabric[run] = expf(-(typical + drift));
+        panel->drift[run] = known > 0 ? drift : run > 0 ? panel->drift[run - 1] : 0;
     }
     free(usual);
     return true;
@@ -110,6 +113,19 @@ static void judge_ports(struct panel *panel, double least)
     }
 }
 
+static void judge_fabric(struct panel *panel, double least)
+{
+    struct fs_history *history = panel->history;
+    const float *rates = fs_track_series(history, &history->fabric, panel->figure);
+    size_t count = fs_track_end(history, &history->fabric, panel->figure);
+    float badness[FS_MAX_TREND_POINTS];
+    for (size_t run = 0; run < count; run++)
+        badness[run] = -logf(rates[run]);
+    double noise = peer_noise(panel) / sqrt((double)FS_MAX(history->track_count, 1));
+    if (fs_trend_worsens(badness, count, least, noise))
+        history->fabric.worsens |= 1U << panel->figure;
+}
+
 bool fs_history_judge(struct fs_history *history, double decline)
 {
     size_t size = history->track_count * history->run_count + 1;
@@ -126,9 +142,7 @@ bool fs_history_judge(struct fs_history *history, double decline)
         double least = -log(1 - decline / 100);
         done = find_drift(&panel);
         judge_ports(&panel, least);
-        double noise = peer_noise(&panel) / sqrt((double)FS_MAX(history->track_count, 1));
-        if (fs_trend_worsens(panel.drift, history->run_count, least, noise))
-            history->fabric.worsens |= 1U << figure;
+        judge_fabric(&panel, least);
     }
     free(badness);
     free(scratch);

@@ -67,7 +67,7 @@ bool fs_profile_make(struct fs_profile *profile, struct fs_store *store, const s
     struct fs_counter_filter filter = {0};
     for (size_t i = 0; i < ports; i++) {
         const struct fs_port_info *port = &run->ports[i].info;
-        bool measured = port->state == FS_PORT_OK && verdict->scores[i].cells > 0;
+        bool measured = fs_port_was_tested(run, verdict, (uint32_t)i);
         float *figures = profile->figures[i];
         figures[FS_FIGURE_TX] = measured ? verdict->scores[i].tx_gbps : NAN;
         figures[FS_FIGURE_RX] = measured ? verdict->scores[i].rx_gbps : NAN;

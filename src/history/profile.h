@@ -43,6 +43,14 @@ struct fs_profile {
     double seconds;                    /* of load in the sweep, retests aside */
 };
 
+/* In a run with --nodes, a partner's rate says no more than that of the node that it tests. */
+static inline bool fs_port_was_tested(const struct fs_run *run, const struct fs_verdict *verdict,
+                                      uint32_t port)
+{
+    return run->ports[port].info.state == FS_PORT_OK && verdict->scores[port].cells > 0 &&
+           (run->mode != FS_MODE_NODES || run->nodes[port / run->rail_count].target);
+}
+
 /* The caller frees profile->figures, whether or not this succeeds. */
 bool fs_profile_make(struct fs_profile *profile, struct fs_store *store, const struct fs_run *run,
                      const struct fs_verdict *verdict, struct fs_error *error);

@@ -91,10 +91,10 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
 
 static bool was_measured(const struct side *side, int node, int rail)
 {
-    for (uint32_t i = 0; i < side->run->rail_count && node != FS_NONE; i++)
+    uint32_t rails = side->run->rail_count;
+    for (uint32_t i = 0; i < rails && node != FS_NONE; i++)
         if ((rail == FS_NONE || rail == (int)i) &&
-            fs_run_port_usable(side->run, (uint32_t)node, i) &&
-            side->verdict->scores[(uint32_t)node * side->run->rail_count + i].cells > 0)
+            fs_port_was_tested(side->run, side->verdict, (uint32_t)node * rails + i))
             return true;
     return false;
 }

@@ -4,7 +4,7 @@ import fcntl
 import struct
 
 import pytest
-from conftest import run
+from conftest import BUILD, run
 from imported import HOSTILE, add_counters, add_run, hosts, query, read_json, set_port
 
 NODES = hosts(8)
@@ -64,6 +64,15 @@ def test_runs_made_otherwise_are_left_out(db, change):
     assert [entry["run"] for entry in history["runs"]] == [4, 5, 6]
     assert (history["runs_left_out"], history["worsening"]) == (3, [])
     assert len(read_json("diff", db, 3, 4)["settings"]) == 1
+
+
+def test_rechecks_of_a_slow_node_blame_neither_its_partners_nor_the_fabric(db):
+    recheck = ["--targets", "gpu3", "--fault", "slow:3:0:0.6"]
+    for seed in range(1, 7):
+        fabric = ["--nodes", 8, "--seed", seed, "--age", f"{7 - seed}d"]
+        run(BUILD / "tests" / "sim" / "fabsim", "--db", db, *fabric, *(recheck if seed > 4 else []))
+    assert flags(db) == [("gpu3", 0, "tx_gbps"), ("gpu3", 0, "rx_gbps")]
+    assert {change["node"] for change in read_json("diff", db, 4, 5)["figures"]} == {"gpu3"}
 
 
 def test_a_port_is_known_by_its_guid(db):

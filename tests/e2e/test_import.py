@@ -38,9 +38,10 @@ SAME = {
     "other headings": 'Note,Bandwidth (Mbit/s),To,From\n"x\ny",96250,b,a\n,1.2005e6,a,b\n',
     "joined files": "# one\nsrc,dst,gbps\na,b,96.25\ndst,src,GB/s\na,b,150.0625\n",
     "gaps and diagonal": LIST + "a,a,0\nb,b,self\na,c,NaN\nc,a,\nb,c,n/a\n",
+    "nodes named like headings": LIST + "client,server,\n",
     "a row twice": LIST + "a,b,96.25\n",
     "matrix": "Gb/s,a,b\na,-,96.25\nb,1200.5,0\n",
-    "matrix in another order": "Rates\n;gbps;b;a\n;a;96.25;\n;b;;1200.5\n",
+    "matrix in another order": "Rates from row to column\n;gbps;b;a\n;a;96.25;\n;b;;1200.5\n",
     "matrix by receiver": "dst\\src Gb/s,a,b\na,,1200.5\nb,96.25,\n",
     "CRLF across a read": "#" * 65535 + "\r\n" + LIST,
 }
@@ -171,6 +172,7 @@ TOPOLOGIES = {
     "SwitchName=s0 Level=0 Nodes=gpu[01-02]\nswitchname = s1\xa0nodes=gpu03,10.0.0.4\n",
     "one leaf a rail": "SwitchName=s0 Nodes=gpu0[1,2]\nSwitchName=s1 Nodes=gpu0[2-3],10.0.0.4\n",
     "csv": 'Leaves\r\nSwitch;Host\r\ns0;"gpu[01,02].example.org"\r\ns1;gpu03\r\ns1;10.0.0.4\r\ns9;gpu05.b',
+    "title alone": "Node to switch map\ngpu01,s0\ngpu02,s0\ngpu03,s1\n10.0.0.4,s1\n",
     "no header": "gpu01 s0\ngpu02 s0\ngpu03 s1\n10.0.0.4 s1\n",
 }
 
