@@ -267,12 +267,6 @@ static void add_confirmation(struct builder *builder, const struct fs_port_case 
     builder->pairs_left = pairs_left - 1;
 }
 
-static bool is_doubted(const struct builder *builder, uint32_t node, uint32_t rail)
-{
-    const struct fs_port_case *item = builder->cases->rails[rail].by_node[node];
-    return item && (fs_case_has(item, FS_PROVEN_DEAD) || fs_case_has(item, FS_PROVEN_SLOW));
-}
-
 /* A path's last try has the rail to itself, so that no collision can be taken for a bad link. */
 static void add_paths(struct builder *builder, uint32_t index, bool last_try)
 {
@@ -288,7 +282,8 @@ static void add_paths(struct builder *builder, uint32_t index, bool last_try)
             (trials[i].count >= FS_TRIALS_TO_BLAME - 1) == last_try && has_room(builder, index) &&
             is_free(builder, path->src, index) && is_free(builder, path->dst, index) &&
             path_is_clear(builder, path->src, path->dst, index, FS_DUPLEX) &&
-            !is_doubted(builder, path->src, index) && !is_doubted(builder, path->dst, index))
+            !fs_port_is_proven_bad(builder->cases, path->src, index) &&
+            !fs_port_is_proven_bad(builder->cases, path->dst, index))
             add_pair(builder, path->src, path->dst, index, FS_DUPLEX);
     }
 }

@@ -59,6 +59,9 @@ struct fs_cases {
 struct fs_cases *fs_cases_create(const struct fs_survey *survey);
 void fs_cases_destroy(struct fs_cases *cases);
 
+/* The last part of fs_cases_create: sets every outcome from the trials. */
+void fs_cases_weigh(struct fs_cases *cases);
+
 /* Whether `partner` is known to be good enough to show what `node` can do. */
 bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,
                         uint32_t partner);
@@ -80,6 +83,12 @@ static inline bool fs_case_has(const struct fs_port_case *item, enum fs_outcome 
 static inline bool fs_case_recovered(const struct fs_port_case *item)
 {
     return item->one_way[FS_TX].outcome == FS_CLEARED && item->one_way[FS_RX].outcome == FS_CLEARED;
+}
+
+static inline bool fs_port_is_proven_bad(const struct fs_cases *cases, uint32_t node, uint32_t rail)
+{
+    const struct fs_port_case *item = cases->rails[rail].by_node[node];
+    return item && (fs_case_has(item, FS_PROVEN_DEAD) || fs_case_has(item, FS_PROVEN_SLOW));
 }
 
 #endif

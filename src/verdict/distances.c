@@ -23,7 +23,7 @@ static void find_usual_rates(struct fs_rail_work *work)
                 work->values[count++] = edge->gbps / rail->far_full;
     rail->usual = fs_quantile(work->values, count, 0.5);
     rail->usual_low = fs_quantile(work->values, count, 0.25);
-    rail->top_share = fs_quantile(work->values, count, 0.99);
+    rail->top_share = fs_quantile(work->values, count, 0.997);
 }
 
 static void add_to_means(const struct fs_rail_work *work, uint32_t node, struct mean *means,
@@ -94,7 +94,7 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
     /* A port that is alone on its leaf would also stop at the most that any far pair gets. */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;
-    if (over_far_top > fs_same_rate(work) && over_far_top * fs_same_rate(work) < 1)
+    if (over_far_top > rail->limit && over_far_top * fs_same_rate(work) < 1)
         return;
     port->group = nearest;
     port->group_is_guess = true;

@@ -30,17 +30,12 @@ static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
     return finding;
 }
 
-static bool is_blamed(const struct fs_judge *judge, uint32_t rail, uint32_t node)
-{
-    const struct fs_port_case *item = judge->cases->rails[rail].by_node[node];
-    return item && (fs_case_has(item, FS_PROVEN_DEAD) || fs_case_has(item, FS_PROVEN_SLOW));
-}
-
 /* In a soak, which is there to catch rare faults, one failure is enough. */
 static void judge_failed_path(struct fs_judge *judge, uint32_t rail, const struct fs_path *path,
                               enum fs_outcome outcome)
 {
-    if (is_blamed(judge, rail, path->src) || is_blamed(judge, rail, path->dst))
+    if (fs_port_is_proven_bad(judge->cases, path->src, rail) ||
+        fs_port_is_proven_bad(judge->cases, path->dst, rail))
         return;
     bool soak = fs_facts_number(&judge->run->settings, "soak") > 0;
     struct fs_finding *finding =

@@ -153,10 +153,20 @@ static void mark_weak(struct fs_rail_work *work, float line)
     }
 }
 
+size_t fs_gather_latencies(struct fs_rail_work *work)
+{
+    size_t count = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++)
+        if (work->rail->ports[node].latency_us > 0)
+            work->values[count++] = work->rail->ports[node].latency_us;
+    return count;
+}
+
 void fs_survey_levels(struct fs_rail_work *work)
 {
     for (uint32_t node = 0; node < work->run->node_count; node++)
         count_cells(work, node);
+    work->rail->latency_us = fs_quantile(work->values, fs_gather_latencies(work), 0.5);
     choose_speeds(work);
     for (uint32_t node = 0; node < work->run->node_count; node++)
         for (unsigned side = 0; side < FS_SIDES; side++)

@@ -78,6 +78,14 @@ static double chance_of_cell(const struct odds *odds, enum distance distance, fl
     return fmin(2 * chance, leaves_may_hide ? 1 : (1 + chance) / 2);
 }
 
+/* The latency of a node on a leaf of its own, where all the others seem to share one. */
+static bool is_one_hop_farther(const struct fs_rail_work *work, uint32_t node)
+{
+    float ratio = work->rail->ports[node].latency_us / work->rail->latency_us;
+    return work->run->source == FS_SOURCE_IMPORT && work->rail->group_count == 0 && ratio > 1.3f &&
+           ratio < 1.9f;
+}
+
 static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
 {
     const struct fs_rail_work *work = odds->work;
@@ -100,7 +108,7 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
         at_level += edge->gbps >= fs_same_rate(work) * port->level[side];
     }
     uint32_t several = rail->measured_ports <= 4 ? 2 : 3;
-    if (fs_too_many_weak(work->run, rail))
+    if (fs_too_many_weak(work->run, rail) || is_one_hop_farther(work, node))
         return;
     if (chance < FALSE_BLAME_CHANCE)
         port->beyond_distance |= 1u << side;

@@ -121,7 +121,7 @@ static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
 {
     bool cut_off = is_kind(model, "cut-off");
     uint32_t size;
-    uint32_t count = gather(merger, model, EVERY_GROUP, alike, &size);
+    uint32_t count = gather(merger, model, EVERY_GROUP, cut_off ? covers : alike, &size);
     if (count < 2 || (!cut_off && (2 * count <= size || size < 3)))
         return;
     struct fs_finding *merged =

@@ -25,6 +25,9 @@ bool fs_survey_slow_cells(struct fs_rail_work *work);
 void fs_survey_steadiness(struct fs_rail_work *work);
 void fs_survey_partners(struct fs_rail_work *work);
 
+/* Puts the ports' latencies in `values` and returns how many. */
+size_t fs_gather_latencies(struct fs_rail_work *work);
+
 /* Keeps the pair among the rail's worst paths, if it is one of them. */
 void fs_survey_add_path(struct fs_rail_survey *rail, struct fs_path path);
 

@@ -97,19 +97,10 @@ static bool is_late(const struct fs_edge *edge, float bound)
     return edge->latency_us > bound;
 }
 
-static size_t gather_latencies(struct fs_rail_work *work)
-{
-    size_t count = 0;
-    for (uint32_t node = 0; node < work->run->node_count; node++)
-        if (work->rail->ports[node].latency_us > 0)
-            work->values[count++] = work->rail->ports[node].latency_us;
-    return count;
-}
-
 static void find_late_ports(struct fs_rail_work *work)
 {
-    size_t count = gather_latencies(work);
-    float usual = work->rail->latency_us = fs_quantile(work->values, count, 0.5);
+    size_t count = fs_gather_latencies(work);
+    float usual = work->rail->latency_us;
     for (size_t i = 0; i < count; i++)
         work->values[i] = fabsf(logf(work->values[i] / usual));
     float deviation = fs_quantile(work->values, count, 0.5) / 0.674f;

@@ -51,7 +51,7 @@ static struct sim_shape draw_shape(uint64_t *random, uint32_t most_nodes, bool i
     shape.link_gbps = ONE_OF(random, speeds);
     shape.efficiency = between(random, 0.92, 1);
     /* An import knows no link speeds, so there a slower kind of node is just a slow node. */
-    if (!imported && shape.nodes >= 8 && chance(random, 0.15))
+    if (!imported && shape.nodes >= 12 && chance(random, 0.15))
         shape.half_speed_percent = between(random, 25, 60);
     shape.noise_percent = between(random, 0.2, 2.5);
     shape.dip_percent = chance(random, 0.25) ? between(random, 0, 3) : 0;

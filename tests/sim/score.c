@@ -62,8 +62,8 @@ static bool is_free_path(const struct sim_fabric *fabric, uint32_t a, uint32_t b
     if (first->ports < 1 || second->ports < 1)
         return false;
     return first == second ||
-           (fabric->shape.oversubscription <= 1 && fabric->shape.far_limit >= 1 &&
-            first->uplinks == 1 && second->uplinks == 1);
+           (sim_port(fabric, a, rail)->fault != SIM_FAR && fabric->shape.oversubscription <= 1 &&
+            fabric->shape.far_limit >= 1 && first->uplinks == 1 && second->uplinks == 1);
 }
 
 static bool was_measured(const struct fs_run *run, uint32_t a, uint32_t b, uint32_t rail)
@@ -74,7 +74,7 @@ static bool was_measured(const struct fs_run *run, uint32_t a, uint32_t b, uint3
     return run->source != FS_SOURCE_IMPORT;
 }
 
-static bool has_three_partners(const struct scorer *scorer, uint32_t node, uint32_t rail)
+static uint32_t count_free_partners(const struct scorer *scorer, uint32_t node, uint32_t rail)
 {
     const struct sim_fabric *fabric = scorer->fabric;
     uint32_t partners = 0;
@@ -85,7 +85,7 @@ static bool has_three_partners(const struct scorer *scorer, uint32_t node, uint3
                     is_free_path(fabric, node, peer, rail) &&
                     was_measured(scorer->run, node, peer, rail);
     }
-    return partners == 3;
+    return partners;
 }
 
 /* A full-duplex matrix of coupled directions really is slow in both. */
@@ -100,7 +100,7 @@ static enum fs_direction true_direction(const struct scorer *scorer, enum sim_fa
 static void score_slow_port(const struct scorer *scorer, uint32_t node, uint32_t rail)
 {
     scorer->score->slow++;
-    if (!has_three_partners(scorer, node, rail))
+    if (count_free_partners(scorer, node, rail) < 3)
         return;
     const struct fs_finding *finding = find(scorer, FS_STRAGGLERS, node, rail);
     enum sim_fault_kind fault = sim_port(scorer->fabric, node, rail)->fault;
@@ -146,6 +146,8 @@ static bool score_port(const struct scorer *scorer, uint32_t node, uint32_t rail
     bool bad_leaf = leaf->ports < 1 || leaf->uplinks < 1;
     bool faulty = port->fault <= SIM_LAST_STRAGGLER || port->fault == SIM_UNSTEADY ||
                   port->fault == SIM_FLAPPING;
+    /* With no partner on its own leaf, such a port is slow with everyone. */
+    faulty |= port->fault == SIM_FAR && count_free_partners(scorer, node, rail) == 0;
     if (!faulty && find(scorer, FS_STRAGGLERS, node, rail)) {
         scorer->score->healthy_blamed++;
         complain(scorer, "BLAMED", node, rail);
