@@ -11,6 +11,7 @@ Each skips the test when its programs are not on PATH. Neither needs root.
 import contextlib
 import json
 import os
+import pwd
 import secrets
 import shlex
 import shutil
@@ -43,19 +44,21 @@ def hook_command():
 
 
 class Namespace:
-    """A network with nothing but loopback, and the servers that were started in it."""
+    """A network that leads nowhere, and the servers that were started in it."""
+
+    NETWORK = "ip link set lo up"
 
     def __init__(self, folder):
         need("unshare", "nsenter", "setpriv", "ip")
         self.folder = folder
         self.settings = {"HOME": folder}
         self.servers = {}
-        user = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
+        user = [] if os.geteuid() == 0 else ["--user", "--map-current-user", "--keep-caps"]
         if run("unshare", *user, "--net", "true", expect=None).returncode:
             need(root=True)
         # It ends when its stdin closes, even if this process is killed.
         self.holder = subprocess.Popen(
-            ["unshare", *user, "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"],
+            ["unshare", *user, "--net", "sh", "-c", f"{self.NETWORK} && echo up && exec cat"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -206,16 +209,17 @@ class Slurm(Namespace):
 
     PROGRAMS = ("slurmctld", "munged", "scontrol", "sinfo")
     ADDRESS = "10.99.0.1"
+    # Slurm resolves no address at all on a host that has only loopback.
+    NETWORK = (
+        f"{Namespace.NETWORK} && ip link add near type veth peer name far"
+        f" && ip address add {ADDRESS}/24 dev near && ip link set near up"
+    )
     SPECIAL = (
         "NodeName=login NodeAddr=127.0.2.1 Features=fast,fabsweep-never-cordon",
         "NodeName=alias NodeHostname=host9.example.org NodeAddr=10.99.0.9",
     )
 
     def boot(self):
-        # Slurm resolves no address at all on a host that has only loopback.
-        self.run("ip", "link", "add", "near", "type", "veth", "peer", "name", "far")
-        self.run("ip", "address", "add", f"{self.ADDRESS}/24", "dev", "near")
-        self.run("ip", "link", "set", "near", "up")
         key, socket = self.folder / "munge.key", self.folder / "munge"
         key.write_bytes(secrets.token_bytes(64))
         key.chmod(0o600)
@@ -238,7 +242,7 @@ class Slurm(Namespace):
         lines = [
             "ClusterName=test",
             f"SlurmctldHost={os.uname().nodename.split('.')[0]}({self.ADDRESS})",
-            "SlurmUser=root",
+            f"SlurmUser={pwd.getpwuid(os.geteuid()).pw_name}",
             f"AuthInfo=socket={self.folder}/munge",
             f"StateSaveLocation={self.folder}/state",
             f"SlurmctldPidFile={self.folder}/slurmctld.pid",
@@ -246,9 +250,7 @@ class Slurm(Namespace):
             "SlurmdTimeout=0",
             "ReturnToService=0",
             "ProctrackType=proctrack/linuxproc",
-            "NodeName=gpu[1-10] NodeAddr=127.0.1.[1-10]",
-            # These can be allocated with no slurmd, but forget a drain at a restart.
-            "NodeName=gpu[11-40] NodeAddr=127.0.1.[11-40] State=IDLE",
+            "NodeName=gpu[1-40] NodeAddr=127.0.1.[1-40]",
             *self.SPECIAL,
             "PartitionName=all Nodes=ALL Default=YES",
             *more,
@@ -261,10 +263,9 @@ class Slurm(Namespace):
         return self.run("scontrol", *arguments, **options)
 
     def reset(self):
-        """Makes all but gpu[11-40] idle, with no history. Nodes start in the state UNKNOWN."""
-        nodes = "NodeName=gpu[1-10],login,alias"
-        self.scontrol("update", nodes, "State=DOWN", "Reason=reset")
-        self.scontrol("update", nodes, "State=RESUME", "Extra=")
+        """Makes every node idle, with no history. Nodes start in the state UNKNOWN."""
+        self.scontrol("update", "NodeName=ALL", "State=DOWN", "Reason=reset")
+        self.scontrol("update", "NodeName=ALL", "State=RESUME", "Extra=")
 
     def drained(self):
         """The reason of each node that is drained or down."""

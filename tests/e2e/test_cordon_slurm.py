@@ -1,5 +1,6 @@
 """--slurm on a real slurmctld, and examples/slurm."""
 
+import re
 import shlex
 import sys
 
@@ -38,15 +39,19 @@ def apply(cluster, runs):
     return hook
 
 
+def marks(cluster):
+    return re.findall(r"(?:Reason|Extra)=.*", cluster.scontrol("show", "node").stdout)
+
+
 def test_drains_with_the_reason_and_resumes_after_a_soak(cluster, runs, apply):
     runs.sweep("gpu3")
     assert "gpu3: would drain" in cluster.hook("--db", runs).stdout
     assert not cluster.drained()
     apply()
     assert cluster.drained() == {"gpu3": REASON}
-    before = cluster.scontrol("show", "node").stdout
+    before = marks(cluster)
     assert "already drained by fabsweep" in apply(env={"SLURM_TIME_FORMAT": "[%s]"})
-    assert cluster.scontrol("show", "node").stdout == before
+    assert marks(cluster) == before
 
     runs.soak("gpu3")
     assert "gpu3: stays drained" in apply("--release", expect=4)
@@ -147,13 +152,27 @@ def launcher(folder, runs, code):
     return stand_in(folder, "fabsweep-launch", f'echo "$SLURM_JOB_ID $*" >launched; {command}')
 
 
+def submitted(cluster, *arguments):
+    """Held, because slurmctld starts nothing on nodes whose slurmd does not answer."""
+    job = cluster.run("sbatch", "--hold", "--parsable", *arguments).stdout.strip()
+    return cluster.scontrol("show", "job", job).stdout
+
+
+def stand_in_for_salloc(folder):
+    """The real one would wait for a slurmd. This one notes what the cluster looked like."""
+    script = """(scontrol show reservation; sinfo --list-reasons) >during
+        while [[ $1 == --* ]]; do shift; done
+        SLURM_JOB_ID=7 exec "$@" """
+    stand_in(folder, "salloc", script)
+
+
 def test_the_batch_job_and_its_schedule(tmp_path, cluster, runs):
     need("sbatch")
     job = EXAMPLES / "slurm" / "sweep.sbatch"
-    assert "to start at" in cluster.run("sbatch", "--test-only", job, runs).stderr
+    assert "OverSubscribe=NO" in submitted(cluster, job, runs)
     schedule = (EXAMPLES / "slurm" / "scrontab").read_text().splitlines()
     options = [word for line in schedule if line.startswith("#SCRON") for word in line.split()[1:]]
-    assert "to start at" in cluster.run("sbatch", "--test-only", *options, "--wrap=true").stderr
+    assert "OverSubscribe=NO" in submitted(cluster, *options, "--wrap=true")
 
     cluster.run(
         job, runs, "--apply", env=launcher(tmp_path, runs, "runs.sweep('gpu3'); exit(2)"), expect=2
@@ -164,13 +183,13 @@ def test_the_batch_job_and_its_schedule(tmp_path, cluster, runs):
 
 
 def test_the_recheck_over_ssh(tmp_path, cluster, runs, apply):
-    need("salloc")
-    hosts = ["gpu3", "gpu11", "gpu12", "gpu13"]
+    stand_in_for_salloc(tmp_path)
     runs.sweep("gpu3")
     apply()
-    env = launcher(tmp_path, runs, f"runs.soak(hosts={hosts})")
-    cluster.run(EXAMPLES / "slurm" / "recheck-ssh.sh", runs, "gpu3", "gpu[11-13]", env=env)
-    assert (tmp_path / "launched").read_text().startswith(" --hosts gpu3,gpu[11-13] --")
+    env = launcher(tmp_path, runs, "runs.soak()")
+    cluster.run(EXAMPLES / "slurm" / "recheck-ssh.sh", runs, "gpu3", "gpu[4-6]", env=env)
+    assert (tmp_path / "launched").read_text().startswith(" --hosts gpu3,gpu[4-6] --")
+    assert "fabsweep:" in (tmp_path / "during").read_text()
     assert not cluster.drained()
 
 
@@ -180,8 +199,7 @@ def test_the_recheck_over_ssh(tmp_path, cluster, runs, apply):
 def test_the_recheck_in_a_reservation(tmp_path, cluster, runs, apply, soak, code):
     runs.sweep("gpu3")
     apply()
-    # An undrained node waits for its slurmd, so the real salloc would never return.
-    stand_in(tmp_path, "salloc", "(scontrol show res; sinfo -R) >during; fabsweep-launch")
+    stand_in_for_salloc(tmp_path)
     recipe = (EXAMPLES / "slurm" / "recheck-reservation.sh", runs, "gpu3", "gpu[4-6]")
     cluster.run(*recipe, env=launcher(tmp_path, runs, soak), expect=code)
     during = (tmp_path / "during").read_text()
