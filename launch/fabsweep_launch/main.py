@@ -48,8 +48,8 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
     if request.wants_help:
         os.execv(program, [program, *sweep_words])
     database = Database(request.database, _find_program("fabsweep", programs))
-    hosts = find_hosts(options)
-    if len(hosts) < 2 and request.is_sweep:
+    hosts = request.without_excluded(find_hosts(options))
+    if len(hosts) < request.fewest_hosts:
         raise LaunchError(
             "a sweep needs two hosts or more; to try it on one, name it twice in --hosts"
         )

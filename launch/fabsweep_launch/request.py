@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from .console import LaunchError
+from .console import LaunchError, say
+from .hosts import Host, expand
 
 DEFAULT_DATABASE = "sweep.db"
 
@@ -21,6 +22,7 @@ class Request:
         self.wants_json = self._has("--json")
         self.wants_help = self._has("--help", "-h", "--version")
         self.is_sweep = not self._has("--check", "--watch", "--dry-run")
+        self.fewest_hosts = 1 if self._has("--check", "--watch") else 2
 
     def _has(self, *names: str) -> bool:
         return any(word.partition("=")[0] in names for word in self._words)
@@ -44,6 +46,21 @@ class Request:
                 raise LaunchError(f"{name} needs a value")
         self._words = kept
         return value
+
+    def without_excluded(self, hosts: list[Host]) -> list[Host]:
+        """
+        A host is often excluded because it is dead, so start nothing there. A resumed run must
+        meet its nodes to tell excluded from gone, and so must names that are not in the list.
+        """
+        if self._resumes or any(host.ordinal is not None for host in hosts):
+            return hosts
+        excluded = {name.lower(): name for name in expand(self._take("--exclude") or "")}
+        kept = [host for host in hosts if not excluded.pop(host.address.lower(), None)]
+        if len(kept) < len(hosts):
+            say(f"--exclude leaves out {len(hosts) - len(kept)} of {len(hosts)} hosts")
+        if excluded:
+            self._words += ["--exclude", ",".join(excluded.values())]
+        return kept
 
     def words(self, run_id: int | None, dropped: list[str]) -> list[str]:
         """A resumed run knows its nodes. A new one must be told which are missing."""

@@ -70,6 +70,8 @@ class Supervisor:
             if attempt.ending is Ending.DONE:
                 return
             self._check_interrupt()
+            if attempt.lost_names:
+                self._check_enough_hosts()
             if attempt.ending is Ending.FAILED:
                 stored = "" if self.run_id is None else f"; {self._how_to_resume()}"
                 raise LaunchError(f"fabsweep-run failed{stored}")
@@ -79,8 +81,7 @@ class Supervisor:
                 if self.database.is_finished(self.run_id):
                     return
             self._check_interrupt()
-            if len(self.hosts) < (2 if self.request.is_sweep else 1):
-                raise GiveUp("too few hosts are left")
+            self._check_enough_hosts()
             if retries_left:
                 action = "starting again" if self.run_id is None else f"resuming run {self.run_id}"
                 say(f"{action} on {len(self.hosts)} hosts, with rank 0 on {self.hosts[0]}")
@@ -89,6 +90,10 @@ class Supervisor:
     def _check_interrupt(self) -> None:
         if interrupt.requested():
             raise GiveUp("interrupted")
+
+    def _check_enough_hosts(self) -> None:
+        if len(self.hosts) < self.request.fewest_hosts:
+            raise GiveUp("too few hosts are left")
 
     def _start(self, hosts: list[Host], marker: Path | None, program: list[str]) -> Job:
         self._jobs_started += 1

@@ -108,6 +108,13 @@ def test_variables_are_forwarded_but_node_names_are_not(launch):
     assert not {"FABSWEEP_NODE_NAME", "NODE_NAME"} & set(launch.environment)
 
 
+def test_nothing_starts_on_an_excluded_host(launch):
+    hosts = ["--hosts", "198.51.100.[1-4]", "--management", "eth0"]
+    launch(*hosts, "--", "--exclude", "198.51.100.[1,3],gpu4")
+    assert launch.hosts == ["198.51.100.2", "198.51.100.4"]
+    assert launch.values("--exclude") == ["gpu4"]
+
+
 def test_the_database_path_is_absolute_and_stays_one_word(launch):
     launch(*TWO, "--", "--db=my $(sweep).db", "--quick")
     assert launch.values("--db") == [str(launch.folder / "my $(sweep).db")]

@@ -32,7 +32,7 @@ def hosts(tmp_path):
 
 
 @pytest.fixture
-def launch(hosts, tmp_path):
+def launch(hosts, tmp_path, monkeypatch):
     """Returns the launcher's result, and for each start its rank 0, size and options."""
     installed = Path(shutil.which("fabsweep-launch")).resolve()
     programs = tmp_path / "bin"
@@ -41,6 +41,7 @@ def launch(hosts, tmp_path):
     (tmp_path / "db").mkdir()
     (tmp_path / "starts").touch()
     shutil.copy(installed, programs)
+    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")  # ends jobs 2 s sooner
 
     def start(behaviour, *options, expect, finished="false"):
         for name, script in (("fabsweep-run", SWEEP), ("fabsweep", READER)):
@@ -99,6 +100,21 @@ def test_a_slow_host_is_not_taken_for_dead(hosts, launch):
     crash = "say alive 'run 7'; ! $resumed || say done"
     done, starts = launch(crash, "--probe-timeout", "2", expect=3)
     assert [start[1] for start in starts] == ["3", "3"] and "dropp" not in done.stderr
+
+
+def test_a_dead_host_in_an_allocation_is_left_alone(hosts, launch, monkeypatch):
+    """mpirun reads the allocation from these variables, and must keep to the hosts it is given."""
+    monkeypatch.setenv("SLURM_JOBID", "1")
+    monkeypatch.setenv("SLURM_NODELIST", "10.0.0.1,10.0.0.2,10.0.0.3")
+    monkeypatch.setenv("SLURM_TASKS_PER_NODE", "1(x3)")
+    hosts.refuse_logins(0)
+    _, starts = launch("say alive 'run 7' done", "--mca", "plm", "^slurm", expect=3)
+    assert [start[:2] + start[-2:] for start in starts] == [["node1", "2", "--lost", "10.0.0.1"]]
+
+
+def test_losing_all_partners_gives_the_partial_verdict(launch):
+    done, starts = launch("sleep 0.5; say alive 'run 7' 'lost node1' 'lost node2' failed", expect=3)
+    assert len(starts) == 1 and "too few hosts" in done.stderr and done.stdout.endswith("--run 7\n")
 
 
 def test_a_run_that_finished_unheard_is_not_resumed(launch):
