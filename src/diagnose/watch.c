@@ -160,7 +160,7 @@ static void find_usual(struct ranking *ranking, uint32_t rail, unsigned signal)
     ranking->usual[rail][signal] = fs_usual_rate(rates, count);
 }
 
-static void rank_port(struct ranking *ranking, size_t port)
+static void rank_port(struct ranking *ranking, size_t port, uint32_t rail)
 {
     const struct fs_watch *watch = ranking->watch;
     const struct fs_port_info *info = &watch->run->ports[port].info;
@@ -172,7 +172,7 @@ static void rank_port(struct ranking *ranking, size_t port)
     for (unsigned signal = 0; signal < FS_SIGNAL_COUNT; signal++) {
         double rate = sustained(watch, port, signal);
         double floor = fs_rate_floor(signal, info, NAN);
-        double usual = ranking->usual[port % watch->run->rail_count][signal];
+        double usual = ranking->usual[rail][signal];
         if (rate < floor || fs_signal_is_superseded(signal, info))
             continue;
         best.signals |= FS_SIGNAL_BIT(signal);
@@ -269,11 +269,12 @@ bool fs_watch_print(const struct fs_watch *watch, bool json, FILE *stream, struc
                               .entries = calloc(watch->ports + 1, sizeof *ranking.entries)};
     if (!ranking.entries)
         return FS_NO_MEMORY(error);
-    for (uint32_t rail = 0; rail < watch->run->rail_count; rail++)
+    for (uint32_t rail = 0; rail < watch->run->rail_count; rail++) {
         for (unsigned signal = 0; signal < FS_SIGNAL_COUNT; signal++)
             find_usual(&ranking, rail, signal);
-    for (size_t port = 0; port < watch->ports; port++)
-        rank_port(&ranking, port);
+        for (size_t port = rail; port < watch->ports; port += watch->run->rail_count)
+            rank_port(&ranking, port, rail);
+    }
     qsort(ranking.entries, ranking.count, sizeof *ranking.entries, worst_first);
     bool printed = json ? fs_output_json(ranking_json(&ranking), stream, error)
                         : print_ranking(&ranking, stream, error);
