@@ -1,5 +1,6 @@
 /* The verdict in plain HTML, which needs no script. */
 #include <math.h>
+#include <string.h>
 
 #include "render/page.h"
 
@@ -13,7 +14,7 @@ static const struct {
     [FS_STRAGGLERS] = {"Stragglers", "proven slow, unreachable or corrupting"},
     [FS_SUSPECTS] = {"Suspects", "look bad, but are not proven"},
     [FS_FABRIC] = {"Fabric", "no single node's fault"},
-    [FS_SETUP] = {"Set-up", "kept ports from being measured"},
+    [FS_SETUP] = {"Set-up", "a setting or a state to put right"},
     [FS_NOTES] = {"Notes", "do not change the verdict"},
 };
 
@@ -42,7 +43,8 @@ static void write_heading(FILE *stream, const struct fs_run *run, const struct f
     if (finding->rail != FS_NONE || finding->direction != FS_DIRECTION_BOTH)
         write_element(stream, "<span class=\"direction\">", directions[finding->direction],
                       "</span> ");
-    write_element(stream, "<span class=\"chip\">", finding->kind, "</span> ");
+    if (strcmp(finding->kind, finding->cause) != 0)
+        write_element(stream, "<span class=\"chip\">", finding->kind, "</span> ");
     write_element(stream, "<span class=\"chip cause\">", finding->cause, "</span>");
     fputs("</h3>\n", stream);
 }

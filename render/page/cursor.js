@@ -16,7 +16,7 @@ function readingLines(reading) {
 function flagLine(port, sides) {
   const flag = Math.max(...sides.map((side) => port.flags[side]));
   const rates = `sends ${rateText(port.tx)}, receives ${rateText(port.rx)}`;
-  return flag ? `${data.nodes[port.node].name} is a ${FLAG_NAMES[flag]}: ${rates}` : "";
+  return flag ? `${data.nodes[port.node].name} (${FLAG_NAMES[flag]}) ${rates}` : "";
 }
 
 /** @param {Place} place */

@@ -33,7 +33,7 @@
 
 const Mark = { FAILED: 1, UNMEASURED: 2, DIAGONAL: 3, UNAVAILABLE: 4, PADDING: 5, LIMIT: 8 };
 const Flag = { NONE: 0, SUSPECT: 1, STRAGGLER: 2 };
-const FLAG_NAMES = ["", "suspect", "straggler"];
+const FLAG_NAMES = ["", "suspect or set aside", "straggler"];
 const SENDING = 0;
 const RECEIVING = 1;
 const SWEEP = 0;

@@ -56,14 +56,15 @@ function paintMark(pen, mark, x, y, width, height) {
 /** @param {HTMLCanvasElement} canvas @param {Heatmap} map @param {number} rail */
 function paintTiles(canvas, map, rail) {
   const width = Math.ceil((data.rails > 2 ? 640 : 1024) / map.columns);
-  const height =
-    map.byPort && map.span === 1 ? Math.ceil(width / 6) : map.byPort ? 2 * width : width;
+  const height = Math.ceil(
+    map.byPort && map.span === 1 ? width / 6 : (width * map.columns) / map.rows,
+  );
   canvas.width = width * map.columns;
   canvas.height = height * map.rows;
   const pen = penOf(canvas);
   const gap = height >= 16 ? 2 : 0;
   const halves = map.byPort && !map.sides[SENDING] ? 2 : 1;
-  pen.font = `${Math.min(width / 3.2, height / 1.7, canvas.width / 20)}px system-ui, sans-serif`;
+  pen.font = `${Math.min(width / 3.2, height / 2, canvas.width / 20)}px system-ui, sans-serif`;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
   for (let row = 0; row < map.rows; row++)

@@ -22,6 +22,12 @@ function worstPortOf(node) {
   return portsOf(node).reduce((worst, port) => (rankOf(port) < rankOf(worst) ? port : worst));
 }
 
+/** @param {Port} port */
+function standingOf(port) {
+  const suspect = port.facts.get("state") === "ok" ? "suspect" : "set aside";
+  return ["ok", suspect, "straggler"][flagOf(port)];
+}
+
 function showRanking() {
   const ranked = data.nodes
     .map((_, node) => worstPortOf(node))
@@ -37,7 +43,7 @@ function showRanking() {
     return [
       nodeLink(worst.node, worst.rail),
       ...(leaves ? [leaf] : []),
-      element("span", `flag${flag}`, flag && state === "ok" ? FLAG_NAMES[flag] : state),
+      element("span", `flag${flag}`, state === "ok" ? standingOf(worst) : state),
       ...portsOf(worst.node).map(shareCell),
       rateText(worst.tx),
       rateText(worst.rx),

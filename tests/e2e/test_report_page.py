@@ -114,7 +114,7 @@ def test_hovering_shows_a_pair_and_its_numbers(page, faulty):
     tip = page.tip(1, 3, 11, 16)
     assert tip.startswith("gpu3 → gpu11, rail 1")
     assert "119." in tip or "118." in tip
-    assert "latency 3 µs, p99 4.5 µs" in tip and "gpu11 is a straggler" in tip
+    assert "latency 3 µs, p99 4.5 µs" in tip and "gpu11 (straggler)" in tip
     assert "unreachable, retry exceeded" in page.tip(0, 1, 2, 16)
     page.press("Latency")
     assert "Latency: 3 µs" in page.tip(0, 5, 6, 16)
@@ -192,12 +192,24 @@ def test_names_stay_text(page, tmp_path):
     ]
 
 
+def test_a_grid_by_port_fits_the_window_and_names_each_port(page, tmp_path):
+    out = make_report(
+        tmp_path, 128, lambda src, *_: 200 if src == 9 else 390, steps=5, mode="quick"
+    )
+    page.open(out)
+    assert "Quick run" in page.find("header").text
+    canvas = page.find(".plot canvas")
+    assert canvas.size["height"] < 800
+    canvas.send_keys(webdriver.Keys.DOWN * 2, webdriver.Keys.RIGHT * 2)
+    assert page.find("#tip").text.startswith("gpu9, rail 0, sending\nBandwidth: 199 Gb/s")
+
+
 def test_a_large_run_has_exact_numbers_for_flagged_ports_only(page, tmp_path):
     out = make_report(tmp_path, 512, lambda src, *_: 200 if src == 301 else 390)
     assert (out / "index.html").stat().st_size < 2_000_000
     page.open(out)
     tip = page.tip(0, 150, 20, 256)
-    assert tip.startswith("gpu300 … gpu301 → gpu40 … gpu41") and "gpu301 is a straggler" in tip
+    assert tip.startswith("gpu300 … gpu301 → gpu40 … gpu41") and "gpu301 (straggler)" in tip
     page.point(0, 150, 20, 256).click().perform()
     assert page.find("#node h2").text == "gpu301"
     assert "Show more (1,014 left)" in page.find("#node").text
