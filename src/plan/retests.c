@@ -161,7 +161,9 @@ static void add_one_way(struct builder *builder, const struct fs_port_case *item
 {
     const struct fs_port_survey *port =
         &builder->cases->survey->rails[item->rail].ports[item->node];
-    unsigned first = item->one_way[FS_RX].count < item->one_way[FS_TX].count ? FS_RX : FS_TX;
+    /* Ties are drawn, so that two candidates on one leaf do not load its uplinks in step. */
+    uint32_t tie = fs_random_below(&builder->random, 2);
+    unsigned first = item->one_way[FS_RX].count < item->one_way[FS_TX].count + tie ? FS_RX : FS_TX;
     for (unsigned turn = 0; turn < FS_SIDES; turn++) {
         unsigned side = first ^ turn;
         if (item->one_way[side].outcome != FS_OPEN || !has_room(builder, item->rail) ||

@@ -133,7 +133,9 @@ static void weigh_references(struct fs_cases *cases, uint32_t index, struct refe
         near_count = drop_collisions(references->shares[false], near_count, rail->limit);
     float near = near_count >= 2 ? fs_quantile(references->shares[false], near_count, 0.5) : 1;
     float noise = relative_deviation(references->shares[false], near_count, near);
-    own->limit = fminf(rail->limit, fs_slow_limit(survey->options.threshold, noise));
+    /* Steady references outweigh a noisy sweep, though a handful can understate the noise. */
+    float from_sweep = near_count >= 4 ? fminf(rail->noise, 2 * noise + 0.05f) : rail->noise;
+    own->limit = fs_slow_limit(survey->options.threshold, fmaxf(noise, from_sweep));
     if (fs_is_software(survey->run))
         near = fminf(near, SOFTWARE_ONE_WAY_GAIN);
     own->far_references = (uint32_t)far_count;

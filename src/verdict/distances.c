@@ -64,7 +64,7 @@ static void measure_group(struct fs_rail_work *work, int index, struct mean *mea
     group->reach = fs_quantile(work->values, count, 0.5);
 }
 
-/* A weak port belongs to the one group that always sees its level, if no outsider does as well. */
+/* A weak port belongs to a group that always sees its level, if no outsider does as well. */
 static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
 {
     struct fs_rail_survey *rail = work->rail;
@@ -84,12 +84,10 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
     int nearest = FS_NONE;
     for (uint32_t group = 0; group < rail->group_count; group++) {
         const struct mean *mean = &means[group];
-        if (mean->count < 4 || 10 * mean->low > mean->count)
-            continue;
-        if (nearest != FS_NONE ||
-            !(mean->sum / (float)mean->count > 1.05f * rail->groups[group].reach))
-            return;
-        nearest = (int)group;
+        if (mean->count >= 4 && 10 * mean->low <= mean->count &&
+            mean->sum / (float)mean->count > 1.05f * rail->groups[group].reach &&
+            (nearest == FS_NONE || mean->count > means[nearest].count))
+            nearest = (int)group;
     }
     /* A port that is alone on its leaf would also stop at the most that any far pair gets. */
     float over_far_top =

@@ -37,7 +37,7 @@ static void judge_failed_path(struct fs_judge *judge, uint32_t rail, const struc
     if (fs_port_is_proven_bad(judge->cases, path->src, rail) ||
         fs_port_is_proven_bad(judge->cases, path->dst, rail))
         return;
-    bool soak = fs_facts_number(&judge->run->settings, "soak") > 0;
+    bool soak = fs_is_soak(judge->run);
     struct fs_finding *finding =
         add_path(judge, rail, path, outcome == FS_CLEARED && !soak ? FS_NOTES : FS_FABRIC);
     if (outcome == FS_CLEARED || outcome == FS_PROVEN_DEAD)
@@ -127,12 +127,22 @@ static float reach_of_like_groups(const struct fs_rail_survey *rail, uint32_t in
     return count > 0 && rail->group_count > 2 ? fs_quantile(values, count, 0.5) : NAN;
 }
 
+/* Of two leaves that are slow towards each other on every rail, neither is broken. */
+static bool is_by_design(const struct fs_survey *survey, const struct fs_rail_survey *rail)
+{
+    uint32_t alike = 0;
+    for (uint32_t index = 0; index < survey->run->rail_count; index++)
+        alike += survey->rails[index].usual * rail->limit < rail->usual;
+    return rail->group_count == 2 && alike > 1 && alike == survey->run->rail_count;
+}
+
 static bool judge_group(struct fs_judge *judge, uint32_t index, uint32_t number, float *values)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     const struct fs_group *group = &rail->groups[number];
     float expected = reach_of_like_groups(rail, number, values);
-    if (group->cells < FEWEST_GROUP_CELLS || group->size < 2 ||
+    if (group->cells < FEWEST_GROUP_CELLS || group->size < 2 || is_by_design(judge->survey, rail) ||
+        (rail->group_count > 3 && group->usual >= rail->limit * rail->usual) ||
         !(group->reach < rail->limit * GROUP_MARGIN * expected))
         return false;
     struct fs_finding *finding = fs_judge_add(judge, FS_FABRIC, "slow-group", FS_NONE, (int)index);

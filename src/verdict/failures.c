@@ -34,7 +34,7 @@ static struct record read_record(const struct fs_rail_work *work, uint32_t node)
 
 /*
  * An end that has not worked since is to blame, and of two the one that stopped first. If both
- * have worked since, or the cells have no order, the one that fails more often is.
+ * have worked since, or the cells have no order, or one fails far more often, then that one is.
  */
 static bool is_to_blame(const struct fs_rail_work *work, const struct record *records,
                         uint32_t node, const struct fs_edge *edge)
@@ -45,9 +45,15 @@ static bool is_to_blame(const struct fs_rail_work *work, const struct record *re
     int64_t far_last = records[edge->peer].last_worked;
     if (work->run->nodes[edge->peer].state != FS_NODE_OK)
         return false;
-    if (work->run->source != FS_SOURCE_IMPORT && FS_MIN(own_last, far_last) < edge->step)
+    double own_share = (double)own->failed_cells / own->cells;
+    double far_share = (double)far->failed_cells / far->cells;
+    bool lopsided = fmax(own_share, far_share) > 2 * fmin(own_share, far_share) &&
+                    (own_share > far_share ? own : far)->failed_cells >= 6;
+    if (!lopsided && work->run->source != FS_SOURCE_IMPORT &&
+        FS_MIN(own_last, far_last) < edge->step)
         return own_last <= far_last;
-    return own->failed_cells > far->failed_cells || own->failed_cells == own->cells;
+    return (own_share > far_share && (lopsided || own->failed_cells > far->failed_cells)) ||
+           own->failed_cells == own->cells;
 }
 
 static void charge_port(struct fs_rail_work *work, const struct record *records, uint32_t node)

@@ -7,6 +7,8 @@
 #include "base/array.h"
 #include "verdict/stages.h"
 
+#define ALWAYS_WORTH_A_RETEST 0.65f /* of the baseline, however noisy the run */
+
 static float link_speed(const struct fs_run *run, uint32_t node, uint32_t rail)
 {
     return (float)fs_run_port(run, node, rail)->info.link_gbps;
@@ -206,7 +208,9 @@ static float noise_in_cells(struct fs_rail_work *work)
             count += work->values[count] >= 0;
         }
     }
-    return fs_quantile(work->values, count, 0.5);
+    /* Among a few ports, two dips are enough to move the median. */
+    float lower_quartile = fs_quantile(work->values, count, 0.25);
+    return fminf(fs_quantile(work->values, count, 0.5), 3 * lower_quartile);
 }
 
 /* How far healthy ports differ, read from those above the usual level. */
@@ -238,7 +242,8 @@ void fs_survey_noise(struct fs_rail_work *work)
     rail->noise = fmaxf(0, fmaxf(in_cells, noise_in_levels(work)));
     rail->limit = fs_slow_limit(work->threshold, rail->noise);
     /* A candidate need only come near the limit: the retest is the better measurement. */
-    mark_weak(work, 1 - (1 - rail->limit) * 2 / 3);
+    mark_weak(work, fmaxf(1 - (1 - rail->limit) * 2 / 3,
+                          fminf(ALWAYS_WORTH_A_RETEST, fs_same_rate(work))));
     for (uint32_t node = 0; node < work->run->node_count; node++) {
         find_medians(work, node);
         rail->weak_ports += (rail->ports[node].concerns & FS_WEAK) == FS_WEAK;

@@ -193,7 +193,7 @@ static bool report_recovered(const struct subject *subject)
     if (duplex->outcome == FS_CLEARED) {
         unsigned sides = sides_under_limit(subject, subject->port->median);
         if (!sides || concerns == FS_SLOW_LATELY || subject->port->dips ||
-            subject->port->high_latency)
+            subject->port->slow_spells || subject->port->high_latency)
             return false;
         report_level(subject, FS_NOTES, "transient", sides, " in the sweep, but not when retested");
         return true;
@@ -278,6 +278,10 @@ static void report_symptoms(const struct subject *subject)
                       "Run --nodes with --soak on this node, and watch its link errors.");
         fs_finding_describe(finding, "its rate fell by more than half within %u of its %u cells",
                             port->dips, port->cells);
+    } else if (port->slow_spells) {
+        finding = add(subject, FS_SUSPECTS, "unsteady", 0, CHECK_LINK);
+        fs_finding_describe(finding, "it was slow in %u of its %u cells during the soak",
+                            port->slow[FS_TX] + port->slow[FS_RX], port->cells);
     } else if (port->high_latency) {
         finding = add(subject, FS_SUSPECTS, "high-latency", 0,
                       "Check the host's power saving, the link's FEC mode and its cabling.");

@@ -7,6 +7,7 @@
 #include "verdict/stages.h"
 
 #define FEWEST_IN_STEP 8
+#define FEWEST_SPELLS 3
 #define CANDIDATE_CHANCE 0.05 /* that a healthy rail has such a candidate: it costs a retest */
 #define FINDING_CHANCE 0.001
 
@@ -111,6 +112,10 @@ static void judge_side(const struct fs_rail_work *work, struct fs_port_survey *p
         port->concerns |= FS_PARTLY_SLOW;
     if (!imported && mostly_slow(tally->slow_at_end, tally->slow_at_end, rate, chance))
         port->concerns |= FS_SLOW_LATELY;
+    port->slow_spells |=
+        port->slow[side] >= FEWEST_SPELLS && port->slow[side] > 4 * rate * port->compared[side] &&
+        fs_beyond_chance(port->slow[side], port->compared[side], rate, sure * sure) &&
+        fs_is_soak(work->run);
     port->slow_beyond_chance |= mostly_slow(port->slow[side], port->compared[side], rate, sure) ||
                                 mostly_slow(tally->far_slow, tally->far, rate, sure);
 }

@@ -47,6 +47,7 @@ struct fs_port_survey {
     unsigned beyond_distance;  /* a bit for each side that is too slow for its paths to explain */
     unsigned proven_by_matrix; /* and for each that several healthy partners agree is slow */
     uint32_t dips;             /* if unsteady: the cells with a deep dip */
+    bool slow_spells;          /* in a soak: slow more often than chance allows */
     bool high_latency;
 
     int witness;                           /* the partner most likely to clear it, or FS_NONE */
@@ -161,6 +162,11 @@ static inline bool fs_too_many_weak(const struct fs_run *run, const struct fs_ra
 static inline bool fs_is_software(const struct fs_run *run)
 {
     return run->source == FS_SOURCE_TCP || run->source == FS_SOURCE_SOFT_ROCE;
+}
+
+static inline bool fs_is_soak(const struct fs_run *run)
+{
+    return fs_facts_number(&run->settings, "soak") > 0;
 }
 
 #endif

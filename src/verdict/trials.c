@@ -17,12 +17,13 @@ struct reading_counts {
 
 /*
  * The planner keeps retests between known groups from meeting. A port of no known group may share
- * its uplinks with another candidate, which matters where they barely carry two ports.
+ * its uplinks with another candidate, which matters where they carry fewer than `ports`.
  */
-static bool may_have_queued(const struct fs_rail_survey *rail, uint32_t node)
+static bool may_have_queued(const struct fs_rail_survey *rail, uint32_t node, float ports)
 {
     float groups = rail->group_count ? (float)rail->group_count : 3;
-    return rail->usual * (float)rail->measured_ports / groups < 2 && fs_far_could_limit(rail, node);
+    return rail->usual * (float)rail->measured_ports / groups < ports &&
+           fs_far_could_limit(rail, node);
 }
 
 bool fs_trial_is_good(const struct fs_cases *cases, const struct fs_port_case *item,
@@ -44,6 +45,20 @@ static bool was_good_with(const struct fs_cases *cases, const struct fs_port_cas
     return false;
 }
 
+/* Whether the port's sound direction is held to the same rate with this partner. */
+static bool is_mirrored(const struct fs_cases *cases, const struct fs_port_case *item,
+                        unsigned side, const struct fs_trial *trial)
+{
+    const struct fs_trials *opposite = &item->one_way[!side];
+    float close = sqrtf(cases->rails[item->rail].limit);
+    for (uint32_t i = 0; opposite->good > 0 && i < opposite->count; i++) {
+        float ratio = opposite->items[i].cell->gbps / trial->cell->gbps;
+        if (opposite->items[i].partner == trial->partner && ratio > close && ratio * close < 1)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the path between groups, and not the port, may have set this rate. */
 static bool distance_explains(const struct fs_cases *cases, const struct fs_port_case *item,
                               const struct fs_trial *trial)
@@ -58,6 +73,8 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if ((placed && fs_same_group(rail, item->node, trial->partner)) ||
         gbps >= own->limit * own->near_share * port->full)
         return false;
+    if (is_mirrored(cases, item, side, trial))
+        return true;
     float of_level = gbps / own->near_share / port->level[side];
     float of_far_top = gbps / rail->far_full / own->far_top_share;
     float close = sqrtf(own->limit);
@@ -66,11 +83,12 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if (repeats_level && fs_same_group(rail, item->node, trial->partner) &&
         rail->groups[port->group].size >= 3 && (of_far_top < close || of_far_top * close > 1))
         return false;
-    if (!placed && may_have_queued(rail, item->node))
+    if (!placed && may_have_queued(rail, item->node, 2))
         return true;
     /* A rate that repeats the sweep's level is the port's own, if no path could account for it. */
-    if (repeats_level &&
-        (port->beyond_distance >> side & 1 || was_good_with(cases, item, !side, trial->partner)))
+    bool path_was_free = was_good_with(cases, item, !side, trial->partner) &&
+                         (placed || !may_have_queued(rail, item->node, 3));
+    if (repeats_level && (port->beyond_distance >> side & 1 || path_was_free))
         return false;
     if (fs_too_many_weak(run, rail) && !fs_is_software(run) && item->one_way[!side].good == 0)
         return true;
@@ -119,20 +137,24 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
                           struct fs_trials *trials)
 {
     const struct fs_rail_cases *own = &cases->rails[item->rail];
+    const struct fs_port_survey *port = &cases->survey->rails[item->rail].ports[item->node];
     struct reading_counts counts = count_readings(cases, item, trials);
 
     trials->gbps = fs_quantile(counts.rates, counts.rated, 0.5);
-    trials->baseline_gbps =
-        own->near_share * cases->survey->rails[item->rail].ports[item->node].full;
+    trials->baseline_gbps = own->near_share * port->full;
     trials->good = counts.good;
     float ratio = trials->gbps / trials->baseline_gbps;
 
     bool fairly_tried = counts.partners >= 2 && counts.witness_heard && !own->references_failed;
     bool only_failed = counts.failed >= FS_TRIALS_TO_BLAME && counts.rated + counts.distant == 0;
     bool enough_rates = counts.rated >= FS_TRIALS_TO_BLAME;
+    /* A direction that reached the full rate in the sweep is not blamed on a majority. */
+    bool was_weak = port->concerns >> (trials - item->one_way) & 1;
+    float deciding =
+        fs_quantile(counts.rates, counts.rated, was_weak ? 0.5 : 1) / trials->baseline_gbps;
     if (only_failed && fairly_tried)
         trials->outcome = counts.worked_unfairly ? FS_CUT_OFF : FS_PROVEN_DEAD;
-    else if (enough_rates && ratio < own->limit && counts.good == 0 && fairly_tried)
+    else if (enough_rates && deciding < own->limit && counts.good == 0 && fairly_tried)
         trials->outcome = FS_PROVEN_SLOW;
     else if (counts.good >= TRIALS_TO_CLEAR + counts.failed ||
              (counts.good > counts.failed && counts.distant >= 2 && !(ratio < own->limit)) ||

@@ -1,0 +1,173 @@
+"""The simulated benchmark rows. Needs `scripts/build test`; --small is a smoke run."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("FABSWEEP_BUILD", TESTS.parent / "build" / "test"))
+sys.path.insert(0, str(TESTS))
+
+from bench.figures import ROUNDS, show  # noqa: E402
+
+FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
+FABRIC = "--rails 8 --leaf-size 32 --coupled"
+OVERHEAD = 0.03
+SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
+HELD_OUT_SEED = 1_000_000  # the rules were tuned on seeds under 100,000
+
+
+def simulate(flags, *more):
+    command = [BUILD / "tests" / "sim" / "fabsim", *flags.split(), *more]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def row(what, figure, target, met):
+    show("simulation", what, figure, target, met)
+
+
+def found(score):
+    return (
+        f"{score['slow_ports_named']} of {score['slow_ports_counted']} slow ports named, "
+        f"{score['healthy_ports_blamed']} healthy ones blamed"
+    )
+
+
+def is_accurate(score):
+    return (
+        score["healthy_ports_blamed"] == 0
+        and score["slow_ports_named"] >= 0.99 * score["slow_ports_counted"]
+    )
+
+
+def score_rows(folder, fabrics, nodes):
+    flags = f"--fabrics {fabrics} --nodes {nodes} --seed {HELD_OUT_SEED} --no-counters"
+    both = simulate(flags, "--db", folder / "score.db")
+    score = both["robust"]
+    left_out = 1 - score["slow_ports_counted"] / score["slow_ports"]
+    row(
+        f"{fabrics} fabrics of 4 to {nodes} nodes",
+        f"{found(score)} ({left_out:.1%} left out for want of three free partners; "
+        f"{score['healthy_fabrics_alarmed']} false alarms in {score['healthy_fabrics']} healthy "
+        f"sweeps); plain rule: {found(both['plain'])}, "
+        f"{both['plain']['healthy_fabrics_alarmed']} false alarms",
+        "99% named and none blamed",
+        is_accurate(score),
+    )
+
+
+def sweep_rows(db, nodes):
+    flags = f"--nodes {nodes} {FABRIC} --bad-percent 1 --overhead {OVERHEAD}"
+    adaptive = simulate(flags, "--db", db)
+    fixed = simulate(flags, "--duration", "5")
+    lost_at = OVERHEAD + (300 - adaptive["seconds"]) / adaptive["steps"]
+    row(
+        f"{nodes} x 8 with 1% bad ports, {OVERHEAD * 1000:.0f} ms between steps",
+        f"{adaptive['seconds']:.0f} s in {adaptive['steps']} steps, of which retests "
+        f"{adaptive['retest_seconds']:.0f} s in {adaptive['retest_steps']}; "
+        f"lost above {lost_at * 1000:.0f} ms between steps",
+        "300 s",
+        adaptive["seconds"] <= 300,
+    )
+    row(
+        "its detection",
+        f"{found(adaptive['robust'])}; with 5 s windows ({fixed['seconds']:.0f} s) "
+        f"{found(fixed['robust'])}",
+        "no worse",
+        adaptive["robust"]["slow_ports_named"] >= fixed["robust"]["slow_ports_named"]
+        and adaptive["robust"]["healthy_ports_blamed"] <= fixed["robust"]["healthy_ports_blamed"],
+    )
+    cells = nodes * (nodes - 1) * 8
+    size = db.stat().st_size / cells
+    row(
+        f"its database of {cells} cells, with an FEC counter moving on every port in every step",
+        f"{size:.1f} bytes a cell",
+        "80",
+        size <= 80,
+    )
+
+
+def quick_rows(sizes):
+    networks = ["", "--ecmp --shuffle", "--ecmp --oversubscription 3", "--no-latency --noise 2"]
+    runs = [
+        simulate(
+            f"--quick --nodes {nodes} --rails 2 --leaf-size 16 --coupled {network} "
+            f"--bad-percent {percent} --seed {HELD_OUT_SEED + nodes + percent}"
+        )
+        for nodes in sizes
+        for network in networks
+        for percent in (1, 3, 5)
+    ]
+    keys = ("slow_ports_named", "slow_ports_counted", "healthy_ports_blamed")
+    score = {key: sum(run["robust"][key] for run in runs) for key in keys}
+    steps = max(run["steps"] for run in runs)
+    row(
+        f"--quick, {len(runs)} fabrics of {sizes[0]} to {sizes[-1]} nodes, up to 5% bad ports",
+        f"at most {steps} steps, {found(score)}",
+        "16 steps, 99% named and none blamed",
+        steps <= 16 and is_accurate(score),
+    )
+
+
+def cost_of(command):
+    """Processor seconds, which other work on the machine disturbs least, and peak MiB."""
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -1
+    if child.returncode not in (0, 1, 3):
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def reader_rows(folder, db, nodes):
+    tenth = folder / "tenth.db"
+    simulate(f"--nodes {round(nodes / 10**0.5)} {FABRIC} --bad-percent 1", "--db", tenth)
+    commands = {"shell": ["sqlite3", db, SHELL_QUERY]}
+    for size, path in (("", db), ("tenth ", tenth)):
+        commands[size + "verdict"] = [FABSWEEP, "verdict", "--db", path]
+        commands[size + "report"] = [FABSWEEP, "report", "--db", path, "--out", folder / "report"]
+    rounds = [{name: cost_of(line) for name, line in commands.items()} for _ in range(ROUNDS)]
+
+    def median(name, column, over=None):
+        return statistics.median(
+            costs[name][column] / (costs[over][column] if over else 1) for costs in rounds
+        )
+
+    for name, most in (("verdict", 3), ("report", 6)):
+        ratio, memory = median(name, 0, "shell"), median(name, 1)
+        row(
+            f"{name} of that database, in processor time",
+            f"{median(name, 0):.1f} s, {ratio:.2f}x the sqlite3 shell's {median('shell', 0):.1f} s, "
+            f"in {memory:.0f} MiB",
+            f"{most}x, and 1024 MiB",
+            ratio <= most and memory < 1024,
+        )
+        growth = [median(name, column, "tenth " + name) for column in (0, 1)]
+        row(
+            f"{name} with ten times the cells",
+            f"{growth[0]:.1f}x the time and {growth[1]:.1f}x the memory",
+            "12x",
+            max(growth) <= 12,
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", action="store_true", help="small sizes, to check that it runs")
+    small = parser.parse_args().small
+    nodes = 32 if small else 1024
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        score_rows(folder, *((20, 32) if small else (2000, 256)))
+        quick_rows([64] if small else [64, 250, 1024, 4096])
+        sweep_rows(folder / "large.db", nodes)
+        reader_rows(folder, folder / "large.db", nodes)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Matrices with no retests: from real systems, and small ones that tempt a wrong blame."""
+
+import itertools
+
+import pytest
+from conftest import run
+from simulated import named, verdict_of
+
+
+def judge_file(tmp_path, path, *flags):
+    run("fabsweep", "import", "--db", tmp_path / "import.db", path)
+    return verdict_of(tmp_path / "import.db", *flags)
+
+
+def judge_rates(tmp_path, nodes, rate, *flags):
+    """`rate` gives a cell's Gb/s, or None to leave it out."""
+    cells = ((a, b, rate(a, b)) for a, b in itertools.permutations(range(nodes), 2))
+    lines = [f"n{a},n{b},{gbps + (7 * a + b) % 5 / 10}" for a, b, gbps in cells if gbps]
+    (tmp_path / "matrix.csv").write_text("\n".join(["src,dst,gbps", *lines]))
+    return judge_file(tmp_path, tmp_path / "matrix.csv", *flags)
+
+
+@pytest.mark.parametrize(
+    "name, expected",
+    [
+        ("alaska-ib-16.csv", []),
+        ("csd3-ib-56.csv", []),
+        ("csd3-roce-56.csv", []),
+        ("h100-17-one-gpu.csv", [("fabric", "slow-paths", None, 0)]),
+        (
+            "h100-17-four-gpus.csv",
+            [("fabric", "slow-paths", None, 0), ("suspects", "partly-slow", "cnode2-003", 0)],
+        ),
+    ],
+)
+def test_matrices_from_real_systems(tmp_path, field_data, name, expected):
+    assert named(judge_file(tmp_path, field_data / "matrices" / name)) == expected
+
+
+def test_noisy_mpigraph_output(tmp_path, field_data):
+    verdict = judge_file(tmp_path, field_data / "matrices" / "mpigraph-4.txt")
+    assert all(found["node"].startswith("node2") for found in verdict["stragglers"])
+    doubted = verdict["stragglers"] + verdict["suspects"]
+    assert any(found["node"].startswith("node2") for found in doubted)
+
+
+def test_a_third_of_the_nodes_slow(tmp_path):
+    verdict = judge_rates(tmp_path, 12, lambda a, b: 78 if a % 3 == 0 else 100)
+    assert {(found["node"], found["direction"]) for found in verdict["stragglers"]} == {
+        (f"n{node}", "tx") for node in (0, 3, 6, 9)
+    }
+
+
+@pytest.mark.parametrize("nodes", [3, 4, 5])
+def test_smallest_matrices(tmp_path, nodes):
+    verdict = judge_rates(tmp_path, nodes, lambda a, b: 50 if 1 in (a, b) else 100)
+    assert named(verdict) == [("stragglers", "slow", "n1", 0)]
+
+
+@pytest.mark.parametrize("slow", [0, 4, 9])
+def test_one_triangle_only(tmp_path, slow):
+    verdict = judge_rates(tmp_path, 10, lambda a, b: a < b and (50 if slow in (a, b) else 100))
+    assert named(verdict) == [("stragglers", "slow", f"n{slow}", 0)]
+
+
+def test_one_slow_cell_proves_nothing(tmp_path):
+    def rate(a, b):
+        return 100 if 7 not in (a, b) else 0 in (a, b) and 50
+
+    assert named(judge_rates(tmp_path, 8, rate)) == [("suspects", "slow", "n7", 0)]
+
+
+def test_topology_turns_slow_ports_into_their_switch(tmp_path):
+    (tmp_path / "topology.conf").write_text(
+        "".join(f"SwitchName=s{k} Nodes=n[{4 * k}-{4 * k + 3}]\n" for k in range(4))
+    )
+    verdict = judge_rates(
+        tmp_path,
+        16,
+        lambda a, b: 50 if min(a, b) < 4 else 100,
+        "--topology",
+        tmp_path / "topology.conf",
+    )
+    assert named(verdict) == [("fabric", "leaf-fault", None, 0)]
+    assert verdict["fabric"][0]["members"] == ["n0", "n1", "n2", "n3"]
