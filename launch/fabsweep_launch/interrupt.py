@@ -1,8 +1,10 @@
 """Ctrl-C, SIGTERM and SIGHUP only set a flag, so that every loop ends its own children."""
 
+from __future__ import annotations
+
 import signal
 
-_received: "list[int]" = []
+_received: list[int] = []
 
 
 def watch() -> None:

@@ -124,8 +124,8 @@ static size_t kinship(const struct fs_layout *layout, const struct fs_layout *mo
     return one_apart && in_step > 0 && in_step < shared ? shared : 0;
 }
 
-/* A slot joins its net's column where the net has just one. */
-static void place_by_net(struct alignment *alignment, struct fs_slot *slot)
+/* A slot joins its net's column where the net has just one, and may found it if it has none. */
+static void place_by_net(struct alignment *alignment, struct fs_slot *slot, bool may_found)
 {
     const struct fs_survey *survey = alignment->survey;
     int found = FS_NONE, matches = 0;
@@ -134,44 +134,18 @@ static void place_by_net(struct alignment *alignment, struct fs_slot *slot)
             found = column;
             matches++;
         }
-    if (matches == 0)
+    if (matches == 0 && may_found)
         take_new_column(alignment, slot);
     else if (matches == 1 && !alignment->taken[found])
         take(alignment, slot, found);
 }
 
-static void place_rest_by_net(struct alignment *alignment)
+static void place_rest_by_net(struct alignment *alignment, bool may_found)
 {
     struct fs_layout *layout = alignment->layout;
     for (struct fs_slot *slot = layout->slots; slot < layout->slots + layout->width; slot++)
         if (slot->column == FS_NONE && slot->net != FS_NONE)
-            place_by_net(alignment, slot);
-}
-
-static void place_as_kin(struct alignment *alignment, struct fs_layout *layout)
-{
-    const struct fs_layout *model = NULL;
-    size_t most = 0;
-    for (size_t i = 0; i < alignment->model_count; i++) {
-        size_t shared = kinship(layout, alignment->models[i]);
-        if (shared > most) {
-            most = shared;
-            model = alignment->models[i];
-        }
-    }
-    if (!model)
-        return;
-    int twins[FS_MAX_NODE_PORTS];
-    find_twins(layout, model, twins);
-    begin(alignment, layout);
-    for (size_t i = 0; i < layout->width; i++)
-        if (twins[i] != FS_NONE)
-            take(alignment, &layout->slots[i], model->slots[twins[i]].column);
-    place_rest_by_net(alignment);
-    for (size_t i = 0; i < layout->width; i++)
-        if (layout->slots[i].column == FS_NONE)
-            take_new_column(alignment, &layout->slots[i]);
-    finish(alignment, most < layout->width);
+            place_by_net(alignment, slot, may_found);
 }
 
 static bool is_chosen(const struct choice *choice, const struct fs_slot *slot, int net, bool active)
@@ -203,6 +177,9 @@ static void count_off(struct alignment *alignment, const struct fs_layout *model
     /* Ports that are down on one side or the other may be faults; on both, the sides differ. */
     bool down_here = false, down_there = false;
     for (size_t i = 0; i < slot_count; i++) {
+        int net = alignment->survey->columns[columns[i]].net;
+        if (net != FS_NONE && slots[i]->net != FS_NONE && net != slots[i]->net)
+            return;
         bool here = slot_is_active(layout, slots[i]);
         bool there = column_is_active(alignment, columns[i]);
         down_here |= there && !here;
@@ -219,7 +196,7 @@ static void place_like(struct alignment *alignment, struct fs_layout *layout,
     begin(alignment, layout);
     for (int net = 0; net < survey->net_count; net++)
         count_off(alignment, model, (struct choice){net, survey->nets[net]->link_layer, false});
-    place_rest_by_net(alignment);
+    place_rest_by_net(alignment, false);
     for (size_t i = 0; i < layout->width; i++) {
         const char *link_layer = layout->slots[i].port->link_layer;
         if (i > 0 && strcmp(link_layer, layout->slots[i - 1].port->link_layer) == 0)
@@ -227,6 +204,37 @@ static void place_like(struct alignment *alignment, struct fs_layout *layout,
         count_off(alignment, model, (struct choice){FS_NONE, link_layer, false});
         count_off(alignment, model, (struct choice){FS_NONE, link_layer, true});
     }
+}
+
+static void place_as_kin(struct alignment *alignment, struct fs_layout *layout)
+{
+    const struct fs_layout *model = NULL;
+    size_t most = 0;
+    for (size_t i = 0; i < alignment->model_count; i++) {
+        size_t shared = kinship(layout, alignment->models[i]);
+        if (shared > most) {
+            most = shared;
+            model = alignment->models[i];
+        }
+    }
+    if (!model)
+        return;
+    int twins[FS_MAX_NODE_PORTS];
+    find_twins(layout, model, twins);
+    begin(alignment, layout);
+    for (size_t i = 0; i < layout->width; i++)
+        if (twins[i] != FS_NONE)
+            take(alignment, &layout->slots[i], model->slots[twins[i]].column);
+    place_rest_by_net(alignment, false);
+    for (struct fs_slot *slot = layout->slots; slot < layout->slots + layout->width; slot++) {
+        /* A card that the model lacks may have a column already, from another kind of machine. */
+        if (slot->column == FS_NONE && most == model->width)
+            count_off(alignment, alignment->models[0],
+                      (struct choice){FS_NONE, slot->port->link_layer, false});
+        if (slot->column == FS_NONE)
+            take_new_column(alignment, slot);
+    }
+    finish(alignment, most < layout->width);
 }
 
 static bool is_known_link_layer(const struct alignment *alignment, const char *link_layer)
@@ -246,6 +254,8 @@ static void place_as_stranger(struct alignment *alignment, struct fs_layout *lay
         place_like(alignment, layout, alignment->models[i]);
     if (alignment->model_count > 1 && !is_complete(layout))
         place_like(alignment, layout, alignment->models[0]);
+    if (alignment->model_count > 0)
+        place_rest_by_net(alignment, true);
     for (struct fs_slot *slot = layout->slots; slot < layout->slots + layout->width; slot++)
         if (slot->column == FS_NONE && !is_known_link_layer(alignment, slot->port->link_layer))
             take_new_column(alignment, slot);

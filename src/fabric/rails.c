@@ -131,12 +131,11 @@ static bool judge_displaced(const struct seating *seating)
     size_t at_home = 0, away = 0;
     bool shared = false;
     for (const struct fs_member *member = seating->members; member < end; member++) {
-        if (!is_displaced(survey, member)) {
-            at_home += member->column != FS_NONE && member->net != FS_NONE;
-        } else if (member->net == FS_NONE) {
-            away++;
-            shared |= member->shared;
-        }
+        if (member->column == FS_NONE || !member->candidate->port->subnet[0])
+            continue;
+        at_home += member->net != FS_NONE && !is_displaced(survey, member);
+        away += member->net == FS_NONE;
+        shared |= member->net == FS_NONE && member->shared;
     }
     bool routed = away >= at_home && (away >= 2 || shared);
     for (const struct fs_member *member = seating->members; member < end; member++) {

@@ -18,6 +18,7 @@ extern struct fs_error last_error;
 /* Checks every port's rail, in both node orders. Returns the method, or NULL on an error. */
 const char *match_cluster(const char *const *nodes, const char *map_path);
 
+void random_faults_never_cross_rails(void **state);
 int run_rail_tests(void);
 int run_rail_map_tests(void);
 

@@ -120,6 +120,7 @@ int run_rail_tests(void)
         cmocka_unit_test(link_layers_never_mix),
         cmocka_unit_test(a_wrong_address_is_a_setup_problem),
         cmocka_unit_test(the_largest_cluster_may_differ_on_every_node),
+        cmocka_unit_test(random_faults_never_cross_rails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
