@@ -37,7 +37,8 @@ def sweep_of(database, *options, ranks=RANKS):
 def refusal(database, *options):
     """Starts two ranks, which must leave the file as it was."""
     before = database.read_bytes()
-    command = [*on_loopback(2), "--", "--db", database, "--transport", "tcp", *OPTIONS, *options]
+    launcher = [*on_loopback(2), "--mca", "odls_base_sigkill_timeout", "0"]  # ends 2 s sooner
+    command = [*launcher, "--", "--db", database, "--transport", "tcp", *OPTIONS, *options]
     done = run(*command, expect=2)
     assert database.read_bytes() == before
     assert done.stdout == "" and done.stderr.count("fabsweep-run:") == 1
@@ -190,3 +191,10 @@ def test_kills_at_random_moments_lose_nothing(database):
             database.unlink()
             runs += 1
     print(f"{runs} runs were finished; {in_commit} kills left a journal behind")
+
+
+def test_a_killed_launcher_takes_its_ranks_along(database):
+    with sweep_of(database, "--soak", "10m", ranks=2) as sweep:
+        sweep.wait_for_steps(1)
+        sweep.process.kill()
+        wait_until(lambda: not sweep.processes(), 15, "mpirun and the ranks to end")
