@@ -26,6 +26,25 @@ static void find_usual_rates(struct fs_rail_work *work)
     rail->top_share = fs_quantile(work->values, count, 0.997);
 }
 
+static void estimate_leaf_size(struct fs_rail_work *work)
+{
+    struct fs_rail_survey *rail = work->rail;
+    float ports = (float)rail->measured_ports;
+    size_t cells = 0;
+    size_t fast = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
+        FS_EACH_EDGE (edge, &work->matrix, node, FS_TX) {
+            if (fs_is_sound(rail, node) && fs_is_sound(rail, edge->peer)) {
+                cells++;
+                fast += fs_edge_share(rail, node, edge) >= fs_same_rate(work);
+            }
+        }
+    }
+    /* Lightly loaded paths between leaves add about one fast partner, which stands for itself. */
+    rail->leaf_size = fminf(ports * (float)fast / (float)cells,
+                            ports / (rail->group_count ? (float)rail->group_count : 3));
+}
+
 static void add_to_means(const struct fs_rail_work *work, uint32_t node, struct mean *means,
                          size_t *count)
 {
@@ -116,6 +135,7 @@ bool fs_survey_distances(struct fs_rail_work *work)
     if (!means)
         return false;
     find_usual_rates(work);
+    estimate_leaf_size(work);
     for (uint32_t group = 0; group < rail->group_count; group++)
         measure_group(work, (int)group, means);
     for (uint32_t node = 0; node < work->run->node_count; node++) {

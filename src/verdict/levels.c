@@ -239,7 +239,11 @@ void fs_survey_noise(struct fs_rail_work *work)
 {
     struct fs_rail_survey *rail = work->rail;
     float in_cells = noise_in_cells(work);
-    rail->noise = fmaxf(0, fmaxf(in_cells, noise_in_levels(work)));
+    float in_levels = fmaxf(0, noise_in_levels(work));
+    /* Where many ports agree on their level, a gap under it is a small leaf and not noise. */
+    if (rail->measured_ports >= 12)
+        in_cells = fminf(in_cells, 4 * in_levels + 0.02f);
+    rail->noise = fmaxf(in_cells, in_levels);
     rail->limit = fs_slow_limit(work->threshold, rail->noise);
     /* A candidate need only come near the limit: the retest is the better measurement. */
     mark_weak(work, fmaxf(1 - (1 - rail->limit) * 2 / 3,

@@ -5,8 +5,9 @@
 
 #include "verdict/stages.h"
 
-#define BINS 128 /* each a hundredth of the full rate */
-#define FALSE_BLAME_CHANCE 1e-3
+#define BINS 128                /* each a hundredth of the full rate */
+#define FALSE_BLAME_CHANCE 1e-3 /* for a healthy port with no healthy partner near it */
+#define CHANCE_BEFORE_RETESTS 1e-2
 #define NO_HIGHER 1.05f /* a healthy cell this close to a port's best counts as just as slow */
 
 enum distance {
@@ -92,8 +93,11 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     const struct fs_rail_survey *rail = work->rail;
     struct fs_port_survey *port = &rail->ports[node];
     float best = port->best[side];
+    /* Its sound direction shows what its paths usually give. */
+    bool mirrored = !(port->concerns >> !side & 1) && port->median[!side] <= NO_HIGHER * best &&
+                    NO_HIGHER * port->median[!side] >= port->level[side];
     double chances[DISTANCES] = {chance_of_cell(odds, NEAR, best / port->full),
-                                 resembles_stranger(odds, node, best)
+                                 mirrored || resembles_stranger(odds, node, best)
                                      ? 1
                                      : chance_of_cell(odds, FAR, best / rail->far_full)};
     double chance = 1;
@@ -110,11 +114,10 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     uint32_t several = rail->measured_ports <= 4 ? 2 : 3;
     if (fs_too_many_weak(work->run, rail) || is_one_hop_farther(work, node))
         return;
-    if (chance < FALSE_BLAME_CHANCE)
+    if (chance < CHANCE_BEFORE_RETESTS)
         port->beyond_distance |= 1u << side;
-    if ((unexampled >= several || chance < FALSE_BLAME_CHANCE / rail->measured_ports) &&
-        at_level >= several && port->level[side] < rail->limit * port->full &&
-        best < sqrtf(rail->limit) * port->full)
+    if ((unexampled >= several || chance < FALSE_BLAME_CHANCE) && at_level >= several &&
+        port->level[side] < rail->limit * port->full && best < sqrtf(rail->limit) * port->full)
         port->proven_by_matrix |= 1u << side;
 }
 

@@ -135,19 +135,36 @@ static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
                         count, size);
 }
 
+/* Whether no port of the group does better than a switch that caused `model` would allow. */
+static bool none_is_spared(const struct merger *merger, const struct fs_finding *model, int group)
+{
+    const struct fs_judge *judge = merger->judge;
+    for (uint32_t node = 0; node < judge->run->node_count; node++) {
+        if (judge->verdict->groups[node] != group ||
+            judge->survey->rails[model->rail].ports[node].cells == 0)
+            continue;
+        const struct fs_finding *own = finding_at(merger, node, (uint32_t)model->rail);
+        if (!is_failure(own) &&
+            !(is_slowness(own) && is_slowness(model) && covers(judge, own, model)))
+            return false;
+    }
+    return true;
+}
+
 static bool points_at_switch(struct merger *merger, const struct fs_finding *model, int group)
 {
     uint32_t rail_size;
     uint32_t on_rail = gather(merger, model, EVERY_GROUP, alike, &rail_size);
     uint32_t size;
-    uint32_t affected = gather(merger, model, group, covers, &size);
+
     uint32_t count = gather(merger, model, group, alike, &size);
     if (count < 2 || size == rail_size)
         return false;
     if (size == 2)
         return merger->findings_on[model->rail] == count;
     double elsewhere = (on_rail - count + 0.5) / (rail_size - size + 1);
-    if (count >= 3 && 2 * count >= size && (affected == size || on_rail == count))
+    if (2 * count >= size &&
+        (none_is_spared(merger, model, group) || (count >= 3 && on_rail == count)))
         return true;
     return count >= 3 &&
            fs_beyond_chance(count, size, elsewhere,
@@ -174,16 +191,17 @@ static void merge_by_node(struct merger *merger, uint32_t node)
 {
     const struct fs_run *run = merger->judge->run;
     struct fs_finding *worst = NULL;
-    unsigned directions = 0;
+
     uint32_t ports = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         if (fs_run_port(run, node, rail)->info.state == FS_PORT_ABSENT)
             continue;
         struct fs_finding *own = finding_at(merger, node, rail);
-        if (!own || (worst && (!is_kind(own, worst->kind) || own->list != worst->list)))
+        if (!own || (worst && (!is_kind(own, worst->kind) || own->list != worst->list ||
+                               own->direction != worst->direction)))
             return;
         worst = !worst || own->gbps < worst->gbps ? own : worst;
-        directions |= own->direction;
+
         ports++;
     }
     if (ports < 2)
@@ -198,7 +216,7 @@ static void merge_by_node(struct merger *merger, uint32_t node)
                       "from rail %d",
                       ports, worst->rail);
     worst->rail = FS_NONE;
-    worst->direction = (enum fs_direction)directions;
+
     if (worst->list == FS_STRAGGLERS && is_kind(worst, "slow"))
         FS_COPY(worst->next_step, "Check what its ports share: PCIe, memory, BIOS and cooling.");
 }

@@ -90,6 +90,7 @@ struct fs_rail_survey {
     float limit;     /* slow is under this share: the threshold, widened for noise */
     float usual;     /* the median of cells that may cross groups, over far_full */
     float usual_low; /* their lower quartile */
+    float leaf_size; /* about how many ports run at the full rate with each other */
     float latency_us;
 
     enum fs_group_source group_source;

@@ -21,9 +21,7 @@ struct reading_counts {
  */
 static bool may_have_queued(const struct fs_rail_survey *rail, uint32_t node, float ports)
 {
-    float groups = rail->group_count ? (float)rail->group_count : 3;
-    return rail->usual * (float)rail->measured_ports / groups < ports &&
-           fs_far_could_limit(rail, node);
+    return rail->usual * rail->leaf_size < ports && fs_far_could_limit(rail, node);
 }
 
 bool fs_trial_is_good(const struct fs_cases *cases, const struct fs_port_case *item,
@@ -83,6 +81,9 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if (repeats_level && fs_same_group(rail, item->node, trial->partner) &&
         rail->groups[port->group].size >= 3 && (of_far_top < close || of_far_top * close > 1))
         return false;
+    /* A port that was already weak in the sweep cannot be what holds it down further. */
+    if (port->concerns >> side & 1 && of_level < own->limit && fs_far_is_slower(rail))
+        return true;
     if (!placed && may_have_queued(rail, item->node, 2))
         return true;
     /* A rate that repeats the sweep's level is the port's own, if no path could account for it. */

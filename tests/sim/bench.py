@@ -11,9 +11,9 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("FABSWEEP_BUILD", TESTS.parent / "build" / "test"))
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "bench"))
 
-from bench.figures import ROUNDS, show  # noqa: E402
+from figures import ROUNDS, show  # noqa: E402
 
 FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
