@@ -108,6 +108,10 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
             (nearest == FS_NONE || mean->count > means[nearest].count))
             nearest = (int)group;
     }
+    if ((port->concerns & FS_WEAK) != FS_WEAK && nearest != FS_NONE && means[nearest].count >= 6) {
+        port->group = nearest; /* its sound direction met them all at the full rate */
+        return;
+    }
     /* A port that is alone on its leaf would also stop at the most that any far pair gets. */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;

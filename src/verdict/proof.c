@@ -45,17 +45,18 @@ static void count_healthy_cells(struct odds *odds)
 }
 
 /* Whether a sound port that this one never met usually runs as slowly: they may share a leaf. */
-static bool resembles_stranger(const struct odds *odds, uint32_t node, float gbps)
+static bool resembles_stranger(const struct odds *odds, uint32_t node, unsigned side)
 {
     const struct fs_rail_work *work = odds->work;
+    const struct fs_port_survey *own = &work->rail->ports[node];
     memset(odds->met, 0, work->run->node_count * sizeof *odds->met);
     FS_EACH_PORT_EDGE (edge, &work->matrix, node)
         odds->met[edge->peer] = true;
     for (uint32_t other = 0; other < work->run->node_count; other++) {
         const struct fs_port_survey *port = &work->rail->ports[other];
-        if (!odds->met[other] && fs_is_sound(work->rail, other) &&
-            port->speed >= work->rail->ports[node].speed &&
-            fmaxf(port->median[FS_TX], port->median[FS_RX]) <= NO_HIGHER * gbps)
+        float usual = fmaxf(port->median[FS_TX], port->median[FS_RX]);
+        if (!odds->met[other] && fs_is_sound(work->rail, other) && port->speed >= own->speed &&
+            usual <= NO_HIGHER * own->best[side] && usual >= 0.7f * own->median[side])
             return true;
     }
     return false;
@@ -97,7 +98,7 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     bool mirrored = !(port->concerns >> !side & 1) && port->median[!side] <= NO_HIGHER * best &&
                     NO_HIGHER * port->median[!side] >= port->level[side];
     double chances[DISTANCES] = {chance_of_cell(odds, NEAR, best / port->full),
-                                 mirrored || resembles_stranger(odds, node, best)
+                                 mirrored || resembles_stranger(odds, node, side)
                                      ? 1
                                      : chance_of_cell(odds, FAR, best / rail->far_full)};
     double chance = 1;
