@@ -36,7 +36,7 @@ static uint32_t cycle_count(uint32_t nodes, uint32_t offset)
 static bool open_closing_round(struct fs_schedule *schedule, struct packing *packing)
 {
     size_t used = (size_t)schedule->closing_count * schedule->nodes;
-    if (!FS_RESERVE(packing->taken, packing->capacity, used + schedule->nodes))
+    if (!FS_RESERVE(packing->taken, packing->capacity, used + schedule->nodes) || !packing->taken)
         return false;
     memset(packing->taken + used, 0, schedule->nodes * sizeof *packing->taken);
     schedule->closing_count++;
@@ -51,7 +51,8 @@ static bool leave_over(struct fs_schedule *schedule, struct packing *packing, ui
     if (!FS_RESERVE(schedule->leftovers, schedule->leftover_capacity, schedule->leftover_count + 1))
         return false;
     for (uint32_t closing = 0;; closing++) {
-        if (closing == schedule->closing_count && !open_closing_round(schedule, packing))
+        if ((!packing->taken || closing == schedule->closing_count) &&
+            !open_closing_round(schedule, packing))
             return false;
         bool *taken = packing->taken + (size_t)closing * schedule->nodes;
         for (uint32_t node = cycle; node < schedule->nodes; node += cycles) {

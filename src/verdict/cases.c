@@ -93,7 +93,7 @@ static void take_cells(struct fs_cases *cases, struct references *references)
         struct fs_port_case *const *by_node = cases->rails[cell->rail].by_node;
         bool confirming = run->steps[cell->step].phase == FS_PHASE_CONFIRM;
         bool one_way = cell->flags & FS_CELL_ONE_WAY;
-        if (!one_way && take_path_cell(cases, cell))
+        if (!by_node || (!one_way && take_path_cell(cases, cell)))
             continue;
         for (unsigned side = 0; side < FS_SIDES; side++)
             take_port_cell(cases, cell, side, confirming);

@@ -68,7 +68,7 @@ static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
                    const struct fs_finding *other)
 {
     if (!is_slowness(model) || !is_slowness(other))
-        return is_failure(model) && is_failure(other);
+        return is_failure(model) && (is_failure(other) || is_kind(other, "flapping"));
     for (unsigned side = 0; side < FS_SIDES; side++)
         if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
             return false;

@@ -63,7 +63,10 @@ def test_slow_path_names_both_ends_and_blames_neither(db):
 @pytest.mark.parametrize("nodes", [3, 4])
 def test_retests_tell_coupled_directions_apart(db, nodes, direction):
     for seed in range(5):
-        verdict = judge(db, f"{LAB} --nodes {nodes} --seed {seed} --dips {4 * (nodes > 3)} --fault {direction}:1:1")
+        verdict = judge(
+            db,
+            f"{LAB} --nodes {nodes} --seed {seed} --dips {4 * (nodes > 3)} --fault {direction}:1:1",
+        )
         (found,) = verdict["stragglers"]
         assert (found["node"], found["rail"], found["direction"]) == ("gpu1", 1, direction)
         assert found["gbps"] / found["baseline_gbps"] == pytest.approx(0.5, abs=0.1)
@@ -94,7 +97,7 @@ def test_designed_oversubscription_is_a_note_with_its_ratio(db, seen_by):
 
 
 def test_plain_rule_blames_a_leaf_for_its_uplinks(db):
-    verdict = judge(db, f"{LEAVES} --fault uplinks:5:1:0.1", "--baseline", "mean")
+    verdict = judge(db, f"{LEAVES} --no-counters --fault uplinks:5:1:0.1", "--baseline", "mean")
     assert len(verdict["stragglers"]) == 8
     assert verdict_of(db)["stragglers"] == []
 
