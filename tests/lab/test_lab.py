@@ -12,7 +12,8 @@ import statistics
 import time
 
 import pytest
-from conftest import need, run
+from clusters import Kubernetes
+from conftest import need
 from lab.rig import NODES, PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab
 from lab.rig import query, steps_stored, verdict, wait_for
 from standin.preload import build_preload
@@ -105,6 +106,21 @@ def test_one_way_limits_are_named_with_their_direction(lab):
     assert stragglers(found, "direction") == [("node1", 0, "tx"), ("node2", 1, "rx")]
 
 
+def test_a_port_at_half_rate_is_cordoned_and_released_once_repaired(lab, tmp_path):
+    for direction in ("tx", "rx"):
+        lab("shape", 3, 1, direction, "2.5mbit")
+    db = lab.sweep(*WINDOW)
+    assert stragglers(verdict(db), "direction") == [("node3", 1, "both")]
+    with Kubernetes.start(tmp_path) as cluster:
+        cluster.reset(*(f"node{node}" for node in range(NODES)))
+        cluster.hook("--db", db, "--apply")
+        assert cluster.cordoned() == {"node3"}
+        lab.shape_all()
+        lab.mpirun("--db", db, "--nodes", "node3", "--soak", 8, *WINDOW)
+        print(cluster.hook("--db", db, "--release", "--apply", "--min-soak", 8).stdout)
+        assert cluster.cordoned() == set()
+
+
 def test_a_limit_lifted_before_the_retest_names_nobody(lab):
     lab("shape", 1, 0, "tx", "2.5mbit")
     db = lab.new_db()
@@ -177,7 +193,7 @@ def test_other_traffic_blames_nobody_and_watch_finds_its_lossy_link(lab, change,
 
     in_guest(change, 1, "tc qdisc add dev eth1 root netem loss 2%", "tc qdisc del dev eth1 root")
     printed = lab.mpirun("--watch", 6, "--json").stdout
-    worst = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])["ports"][0]
+    worst = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])["ranking"][0]
     assert (worst["node"], worst["rail"]) == ("node1", 0)
 
 
