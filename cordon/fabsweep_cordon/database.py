@@ -86,8 +86,12 @@ class Database:
             raise BadInput(f"cannot read database {self.path}: {error}") from None
 
     def runs(self) -> Dict[int, Run]:
-        columns = "run, source, finished, started_at, measured_at, nodes * rails"
-        rows = self.rows(f"SELECT {columns} FROM run_list ORDER BY run")
+        # A simulation stays one, even when it was exported and imported again.
+        rows = self.rows(
+            "SELECT r.run, coalesce(s.value, source), finished, started_at, measured_at, "
+            "nodes * rails FROM run_list r LEFT JOIN run_settings s "
+            "ON s.run = r.run AND s.name = 'import-source' AND s.value = 'simulation' ORDER BY r.run"
+        )
         return {row[0]: Run(*row) for row in rows}
 
     def soak_seconds(self, run: Run) -> float:

@@ -68,6 +68,14 @@ def test_refuses_a_run(runs, hook, change, flags, reason):
         assert reason in done.stderr and "would" not in done.stdout
 
 
+def test_a_simulation_is_still_refused_after_an_export_and_import(runs, hook, tmp_path):
+    runs.sweep("gpu3")
+    runs.sql("UPDATE runs SET source = 'simulation'")
+    run("fabsweep", "export", "--db", runs.path, "--out", tmp_path / "cells.csv")
+    run("fabsweep", "import", "--db", runs.path, tmp_path / "cells.csv")
+    assert "simulated" in hook("--accept", "imported", expect=4).stderr
+
+
 @pytest.mark.parametrize(
     "options, flags",
     [
