@@ -189,7 +189,7 @@ static double direction_gbps(const struct sim_fabric *fabric, const struct sim_s
 static bool flaps(const struct sim_port *port, const struct sim_stream *stream)
 {
     return port->fault == SIM_FLAPPING &&
-           fs_mix(stream->flow_label) % 1000 < 1000 * port->factor / 2;
+           (double)(fs_mix(stream->flow_label) % 1000) < 1000 * port->factor / 2;
 }
 
 void sim_connect(struct sim_fabric *fabric, struct sim_stream *stream)
