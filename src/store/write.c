@@ -145,51 +145,29 @@ static bool write_step(struct fs_store *store, int64_t run_id, const struct fs_s
     return done;
 }
 
-static uint64_t reading_key(const struct fs_step_result *result, size_t index)
+static uint64_t reading_key(const struct fs_reading *reading)
 {
-    const struct fs_reading *reading = &result->readings[index];
     return (uint64_t)reading->rail << 32 | (uint64_t)reading->src << 16 | reading->dst;
 }
 
-static uint64_t counter_key(const struct fs_step_result *result, size_t index)
+static int compare_by_key(const void *left, const void *right, void *readings)
 {
-    const struct fs_counter *counter = &result->counters[index];
-    return (uint64_t)counter->last_step << 40 | (uint64_t)counter->rail << 32 |
-           (uint64_t)counter->node << 16 | (uint64_t)counter->delta.signal << 8 |
-           (uint8_t)(counter->delta.priority + 1);
-}
-
-struct row {
-    uint64_t key;
-    size_t index;
-};
-
-static int compare_rows(const void *left, const void *right)
-{
-    uint64_t a = ((const struct row *)left)->key;
-    uint64_t b = ((const struct row *)right)->key;
+    uint64_t a = reading_key((const struct fs_reading *)readings + *(const size_t *)left);
+    uint64_t b = reading_key((const struct fs_reading *)readings + *(const size_t *)right);
     return (a > b) - (a < b);
 }
 
-/* Rows are inserted in key order, which fills the B-tree's pages instead of splitting them. */
-static struct row *in_key_order(const struct fs_step_result *result, size_t count,
-                                uint64_t (*key)(const struct fs_step_result *, size_t))
-{
-    struct row *order = calloc(count + 1, sizeof *order);
-    if (!order)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct row){key(result, i), i};
-    qsort(order, count, sizeof *order, compare_rows);
-    return order;
-}
-
+/* Inserted in key order, which fills the B-tree's pages instead of splitting them. */
 static bool write_readings(struct fs_store *store, int64_t run_id,
                            const struct fs_step_result *result, struct fs_error *error)
 {
-    struct row *order = in_key_order(result, result->reading_count, reading_key);
+    size_t *order = calloc(result->reading_count + 1, sizeof *order);
     if (!order)
         return FS_NO_MEMORY(error);
+    for (size_t i = 0; i < result->reading_count; i++)
+        order[i] = i;
+    qsort_r(order, result->reading_count, sizeof *order, compare_by_key, result->readings);
+
     sqlite3_stmt *insert =
         fs_sql_prepare(store,
                        "INSERT INTO cells VALUES (?1,?2,?3,?4,?5,?6,?7,"
@@ -197,7 +175,7 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
                        error);
     bool done = insert != NULL;
     for (size_t i = 0; done && i < result->reading_count; i++) {
-        const struct fs_reading *cell = &result->readings[order[i].index];
+        const struct fs_reading *cell = &result->readings[order[i]];
         uint64_t nanoseconds = fs_status_has_rate(cell->status) ? cell->nanoseconds : 0;
         fs_sql_bind(insert, "iuuuuuuiIiUUUT", run_id, result->step.id, cell->rail, cell->src,
                     cell->dst, cell->status, cell->flags, (int64_t)cell->bytes,
@@ -213,14 +191,11 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
 static bool write_counters(struct fs_store *store, int64_t run_id,
                            const struct fs_step_result *result, struct fs_error *error)
 {
-    struct row *order = in_key_order(result, result->counter_count, counter_key);
-    if (!order)
-        return FS_NO_MEMORY(error);
     sqlite3_stmt *insert =
         fs_sql_prepare(store, "INSERT INTO counters VALUES (?,?,?,?,?,?,?,?,?,?)", error);
     bool done = insert != NULL;
     for (size_t i = 0; done && i < result->counter_count; i++) {
-        const struct fs_counter *counter = &result->counters[order[i].index];
+        const struct fs_counter *counter = &result->counters[i];
         fs_sql_bind(insert, "iuuuuiuuii", run_id, counter->last_step, counter->rail, counter->node,
                     counter->delta.signal, (int64_t)counter->delta.priority,
                     counter->last_step - counter->first_step, counter->delta.state,
@@ -229,7 +204,6 @@ static bool write_counters(struct fs_store *store, int64_t run_id,
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);
-    free(order);
     return done;
 }
 
