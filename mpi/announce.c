@@ -123,8 +123,9 @@ void fs_announce_warnings(const struct fs_muster *muster)
             warn_of_prefix(crew->settings->engine.hca, recruit, member->port_count);
     }
     if (bound)
-        fs_say("warning: the binding of %s keeps its threads from a core next to each port, so "
-               "rates may read low; give mpirun --bind-to none",
+        fs_say("warning: the binding or CPU limit of %s keeps its threads from a core next to each "
+               "port, so "
+               "rates may read low; give mpirun --bind-to none, and a pod whole cores",
                bound);
     if (shared)
         fs_say("warning: several ranks share the ports of %s, so rates will read low; give mpirun "

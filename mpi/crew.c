@@ -107,7 +107,7 @@ bool fs_call_take(struct fs_crew *crew, struct fs_call *call, struct fs_message 
     call->awaited[rank] = false;
     call->missing--;
     uint64_t stuck = 0;
-    if (message->type != FS_MESSAGE_HELLO)
+    if (message->type != FS_MESSAGE_HELLO && message->type != FS_MESSAGE_SETTLED)
         FS_TAKE(message, stuck);
     for (uint32_t i = 0; stuck && i < crew->members[rank].port_count; i++) {
         struct fs_port *port = fs_crew_port(crew, rank, i);

@@ -10,7 +10,7 @@
 #include "plan/window.h"
 
 #define FLOW_LABELS ((1U << 20) - FS_MAX_QPS - 1)
-#define FIXED_WINDOW_OVERRUN (5 * FS_SECOND)
+#define OVERRUN (5 * FS_SECOND)
 
 /* The end that a rank's port has in this round, or FS_NONE. */
 static int end_at(const struct fs_round *round, int rank, uint32_t index)
@@ -144,12 +144,9 @@ void fs_round_launch(struct fs_round *round)
 
 static void start_load(struct fs_round *round)
 {
-    /* Until a rank has told its tally, it counts as one reading that has not settled. */
     round->tally = (struct fs_tally){0};
-    for (int rank = 0; rank < round->crew->size; rank++) {
-        round->tallies[rank] = (struct fs_tally){0, round->crew->members[rank].working};
-        round->tally.total += round->tallies[rank].total;
-    }
+    memset(round->tallies, 0, (size_t)round->crew->size * sizeof *round->tallies);
+    fs_call_begin(round->crew, &round->starters, FS_MESSAGE_SETTLED);
     round->stage = FS_STAGE_LOADED;
     round->half_settled_after = 0;
     round->loaded_at = fs_now();
@@ -159,6 +156,8 @@ static void start_load(struct fs_round *round)
 
 static void take_tally(struct fs_round *round, struct fs_message *message)
 {
+    if (fs_call_take(round->crew, &round->starters, message))
+        round->all_loaded_at = fs_now();
     struct fs_tally *tally = &round->tallies[message->rank];
     round->tally.settled -= tally->settled;
     round->tally.total -= tally->total;
@@ -209,11 +208,16 @@ static bool load_is_over(const struct fs_round *round, uint64_t elapsed)
     /* A round with no pairs only lets the counters run. */
     if (round->plan.pair_count == 0)
         return elapsed >= round->window;
+    uint64_t least_load =
+        (round->window ? FS_MIN(round->window, FS_WINDOW_SHORTEST) : FS_WINDOW_SHORTEST) / 2;
+    /* A rank that got its START late would otherwise have no time to move anything. */
+    if (round->starters.missing > 0 ||
+        round->loaded_at + elapsed < round->all_loaded_at + least_load)
+        return elapsed > round->window + OVERRUN;
     if (round->window == 0)
         return fs_window_step_over(elapsed, round->half_settled_after, round->tally.settled,
                                    round->tally.total);
-    return round->tally.settled == round->tally.total ||
-           elapsed > round->window + FIXED_WINDOW_OVERRUN;
+    return round->tally.settled == round->tally.total || elapsed > round->window + OVERRUN;
 }
 
 uint64_t fs_round_advance(struct fs_round *round)
@@ -329,6 +333,7 @@ bool fs_round_collect(struct fs_round *round)
 void fs_round_release(struct fs_round *round)
 {
     fs_call_release(&round->call);
+    fs_call_release(&round->starters);
     fs_step_result_clear(&round->result);
     free(round->plan.pairs);
     free(round->ends);

@@ -36,8 +36,9 @@ struct fs_round {
     size_t end_capacity;
     int *end_of_port;         /* indexed like run->ports; FS_NONE for a port in no pair */
     struct fs_tally *tallies; /* by rank */
+    struct fs_call starters;  /* ranks whose first tally is still to come */
     struct fs_tally tally;
-    uint64_t loaded_at, half_settled_after;
+    uint64_t loaded_at, all_loaded_at, half_settled_after;
     struct fs_step_result result;
 };
 

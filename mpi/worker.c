@@ -108,9 +108,9 @@ static bool start_agents(struct fs_worker *worker, const struct fs_open_request 
     size_t threads = 0;
     for (size_t i = 0; i < list->count; i++)
         threads += list->ports[i].info.state == FS_PORT_OK;
-    unsigned cores = fs_allowed_cores();
+    unsigned cores = fs_allowed_cores(worker->options.sysfs_root);
     worker->ports.few_cores = cores < threads && cores < sysconf(_SC_NPROCESSORS_ONLN);
-    worker->host.spin = (threads + 1) * request->ranks_on_host <= cores;
+    worker->host.traffic_threads = (unsigned)threads * request->ranks_on_host;
     worker->host.probes = worker->probes;
     worker->host.locks_ports =
         request->first_on_host && !settings->check && !settings->dry_run && !worker->host.passive;

@@ -55,7 +55,8 @@ static bool read_addresses(struct fs_verbs_endpoint *endpoint, struct fs_port *p
     }
     endpoint->lid = attributes.lid;
     endpoint->mtu = attributes.active_mtu;
-    endpoint->infiniband = attributes.link_layer != IBV_LINK_LAYER_ETHERNET;
+    endpoint->needs_grh = attributes.link_layer == IBV_LINK_LAYER_ETHERNET ||
+                          (attributes.flags & IBV_QPF_GRH_REQUIRED);
 
     /* NCCL's variable holds an index; no table is long enough to mistake a full key for one. */
     int64_t pkey = endpoint->options->pkey;

@@ -74,6 +74,7 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
         .mtu = (uint8_t)endpoint->mtu,
         .qp_count = (uint8_t)link->qp_count,
         .use_cm = endpoint->use_cm,
+        .needs_grh = endpoint->needs_grh,
     };
     memcpy(link->own.ip_address, endpoint->ip_address, sizeof endpoint->ip_address);
     if (!create_queues(link, error) ||
@@ -114,7 +115,7 @@ static int direct_attributes(const struct fs_verbs_link *link, uint32_t index,
         attributes->ah_attr = (struct ibv_ah_attr){
             .grh = {.dgid = peer->gid, .sgid_index = endpoint->gid_index, .hop_limit = HOP_LIMIT},
             .dlid = peer->lid,
-            .is_global = !endpoint->infiniband ||
+            .is_global = endpoint->needs_grh || peer->needs_grh ||
                          peer->gid.global.subnet_prefix != endpoint->gid.global.subnet_prefix,
             .port_num = endpoint->port,
         };

@@ -38,7 +38,8 @@ struct fs_verbs_endpoint {
     uint8_t *sink, *source;
     struct fs_verbs_control *control;
     size_t buffer_size;
-    bool spin, use_cm, infiniband;
+    bool spin, use_cm;
+    bool needs_grh; /* RoCE does, and so do virtual functions on InfiniBand */
     uint8_t port, gid_index;
     uint16_t lid, pkey_index;
     enum ibv_mtu mtu;
@@ -53,7 +54,7 @@ struct fs_verbs_offer {
     uint32_t rkey, buffer_size, psn;
     uint16_t lid, cm_port;
     uint8_t mtu, qp_count;
-    bool use_cm;
+    bool use_cm, needs_grh;
     uint32_t qp_numbers[FS_MAX_QPS];
 };
 

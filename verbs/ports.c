@@ -65,7 +65,7 @@ static bool is_ipoib_of(const struct lister *lister, const char *interface,
     char guid[25];
     for (size_t i = 0; i < 8; i++)
         snprintf(guid + 3 * i, 4, ":%02x", gid->bytes[8 + i]);
-    return fs_sysfs_line(lister->options->sysfs_root, "net", interface, "address", address,
+    return fs_sysfs_line(lister->options->sysfs_root, "class/net", interface, "address", address,
                          sizeof address) &&
            strlen(address) == 59 && strcmp(address + 35, guid) == 0;
 }
@@ -173,6 +173,15 @@ static bool list_device(const struct lister *lister, struct ibv_device *device,
     return listed;
 }
 
+/* Decided by name alone, so that --hca can keep us from opening a card that hangs. */
+static bool may_be_selected(const char *filter, const char *device)
+{
+    for (uint32_t number = 1; number <= UINT8_MAX; number++)
+        if (fs_hca_filter_selects(filter, device, number))
+            return true;
+    return false;
+}
+
 bool fs_verbs_list(const struct fs_transport_options *options, struct fs_port_list *list,
                    struct fs_error *error)
 {
@@ -183,7 +192,8 @@ bool fs_verbs_list(const struct fs_transport_options *options, struct fs_port_li
     struct ibv_device **devices = ibv_get_device_list(&count);
     bool listed = true;
     for (int i = 0; devices && listed && i < count; i++)
-        listed = list_device(&lister, devices[i], error);
+        if (may_be_selected(options->hca, ibv_get_device_name(devices[i])))
+            listed = list_device(&lister, devices[i], error);
     if (listed && list->count == 0 && devices && count > 0)
         listed = FS_FAIL(error, "--hca %s selects none of its %d RDMA devices, such as %s",
                          options->hca ? options->hca : "", count, ibv_get_device_name(devices[0]));

@@ -297,6 +297,7 @@ static void drain(struct fs_link *base, struct fs_meter *meter, uint64_t deadlin
     /* The real error may still be queued behind flushed requests. */
     while (reap(link, meter) > 0)
         continue;
+    link->base.lost_data = link->in_flight > 0;
     /* A late write must not land in the next step's buffer and pass for corruption. */
     fs_verbs_halt(link);
 }

@@ -1,7 +1,9 @@
 #include "engine/affinity.h"
 
 #include <hwloc.h>
+#include <math.h>
 #include <sched.h>
+#include <stdlib.h>
 
 #include "engine/interfaces.h"
 
@@ -16,7 +18,7 @@ enum fs_pinning fs_pin_near(const char *sysfs_root, const struct fs_port_info *p
     char list[4096];
     struct core_set cores;
     bool rdma = port->device[0] != '\0';
-    if (!fs_sysfs_line(sysfs_root, rdma ? "infiniband" : "net",
+    if (!fs_sysfs_line(sysfs_root, rdma ? "class/infiniband" : "class/net",
                        rdma ? port->device : port->interface, "device/local_cpulist", list,
                        sizeof list) ||
         sched_getaffinity(0, sizeof cores, cores.words) != 0)
@@ -34,10 +36,28 @@ enum fs_pinning fs_pin_near(const char *sysfs_root, const struct fs_port_info *p
                                                                 : FS_PINNING_PREVENTED;
 }
 
-unsigned fs_allowed_cores(void)
+/* In cores, from either version of control groups; infinite where there is none. */
+static double cpu_quota(const char *root)
+{
+    char quota[64];
+    char period[64];
+    double cores = 0;
+    if (fs_sysfs_line(root, "fs", "cgroup", "cpu.max", quota, sizeof quota)) {
+        char *rest;
+        cores = strtod(quota, &rest);
+        cores /= strtod(rest, NULL);
+    } else if (fs_sysfs_line(root, "fs/cgroup", "cpu", "cpu.cfs_quota_us", quota, sizeof quota) &&
+               fs_sysfs_line(root, "fs/cgroup", "cpu", "cpu.cfs_period_us", period,
+                             sizeof period)) {
+        cores = strtod(quota, NULL) / strtod(period, NULL);
+    }
+    return cores > 0 ? cores : INFINITY;
+}
+
+unsigned fs_allowed_cores(const char *sysfs_root)
 {
     struct core_set cores;
     if (sched_getaffinity(0, sizeof cores, cores.words) != 0)
         return 1;
-    return (unsigned)CPU_COUNT_S(sizeof cores, cores.words);
+    return (unsigned)fmin(CPU_COUNT_S(sizeof cores, cores.words), cpu_quota(sysfs_root));
 }

@@ -12,7 +12,7 @@ enum fs_pinning {
 
 enum fs_pinning fs_pin_near(const char *sysfs_root, const struct fs_port_info *port);
 
-/* The cores that the calling thread may use. */
-unsigned fs_allowed_cores(void);
+/* The cores that the calling thread may use, within its container's CPU quota. */
+unsigned fs_allowed_cores(const char *sysfs_root);
 
 #endif

@@ -77,8 +77,10 @@ static void open_port(void *context)
     bool loopback = fs_facts_equal(&port->facts, "loopback", "yes");
     if (port->info.state == FS_PORT_OK && host->locks_ports && !loopback)
         lock_port(agent);
+    /* Asked after pinning: spinners that share a core would each read half the rate. */
+    bool spin = fs_allowed_cores(host->options->sysfs_root) > host->traffic_threads;
     if (port->info.state == FS_PORT_OK && !host->passive)
-        agent->endpoint = host->transport->open(host->options, port, host->spin);
+        agent->endpoint = host->transport->open(host->options, port, spin);
 }
 
 struct fs_agent *fs_agent_create(const struct fs_agent_host *host, struct fs_port *port,
@@ -182,7 +184,7 @@ static void listen_for_traffic(void *context)
         return;
     uint64_t lag = fs_probe_lag(probe);
     uint64_t bytes;
-    if (agent->current)
+    if (agent->has_stepped)
         fs_sleep(lag + QUIET_AFTER_LOAD);
     fs_probe_traffic(probe, &bytes);
     uint64_t started = fs_now();
@@ -205,6 +207,7 @@ void fs_agent_connect(struct fs_agent *agent, const struct fs_offer *peer)
 
 void fs_agent_begin_step(struct fs_agent *agent, const struct fs_step_spec *step, bool paired)
 {
+    agent->has_stepped = true;
     agent->retired = agent->current;
     agent->current = agent->next;
     agent->next = NULL;

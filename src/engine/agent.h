@@ -14,7 +14,7 @@ struct fs_agent_host {
     const struct fs_transport_options *options;
     const struct fs_probe_host *probes;
     struct fs_wakeup *progressed;
-    bool spin;
+    unsigned traffic_threads; /* on the whole host */
     bool locks_ports;
     bool passive; /* only reads counters, so it opens nothing */
 };
@@ -41,6 +41,7 @@ struct fs_agent {
     struct fs_setup_report setup_report;
 
     int lock;
+    bool has_stepped;
     struct fs_endpoint *endpoint;
     struct fs_link_spec spec;
     struct fs_offer peer;

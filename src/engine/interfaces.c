@@ -99,7 +99,7 @@ bool fs_sysfs_line(const char *root, const char *kind, const char *name, const c
                    char *line, int size)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/class/%s/%s/%s", root, kind, name, file);
+    snprintf(path, sizeof path, "%s/%s/%s/%s", root, kind, name, file);
     FILE *stream = fopen(path, "re");
     if (!stream)
         return false;

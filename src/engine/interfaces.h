@@ -26,7 +26,7 @@ void fs_interface_subnet(const struct fs_interface *interface, char text[64]); /
 socklen_t fs_address_to_socket(const uint8_t address[16], uint16_t port,
                                struct sockaddr_storage *socket_address);
 
-/* The first line of <root>/class/<kind>/<name>/<file>; false if there is none. */
+/* The first line of <root>/<kind>/<name>/<file>; false if there is none. */
 bool fs_sysfs_line(const char *root, const char *kind, const char *name, const char *file,
                    char *line, int size);
 

@@ -11,6 +11,7 @@
 #define FEWEST_PINGS 12
 #define PING_PATIENCE (250 * FS_MILLISECOND) /* every other pair is waiting meanwhile */
 #define WINDOW_GRACE (1500 * FS_MILLISECOND) /* for warm-up, before a fixed window is given up */
+#define LONGEST_LAG (2 * FS_SECOND)          /* that a retest outlasts */
 #define STEPS_PER_LAG 10 /* a delta may be put on a span at least this many times the lag */
 
 static void announce(struct fs_measurement *measurement, enum fs_progress progress)
@@ -72,10 +73,12 @@ static void await_order(struct fs_measurement *measurement, enum fs_order order)
 static void take_sample(struct fs_measurement *measurement, uint32_t first_step)
 {
     struct fs_port_report *report = &measurement->report;
+    uint64_t asked_at = fs_now();
     report->delta_count = (uint32_t)fs_probe_sample(measurement->probe, measurement->deltas);
     uint64_t now = fs_now();
     report->counter_nanoseconds = now - measurement->sampled_at;
     report->counter_first_step = first_step;
+    measurement->sample_cost = now - asked_at;
     measurement->sampled_at = now;
     measurement->sampled_step = measurement->step.id;
     measurement->unsampled_steps = 0;
@@ -91,15 +94,20 @@ static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter
     struct fs_link *link = measurement->link;
     uint64_t lag = fs_probe_lag(measurement->probe);
     uint64_t window = measurement->step.window;
-    bool resample = measurement->step.retest && lag * STEPS_PER_LAG > window;
+    bool resample = measurement->step.retest && lag * STEPS_PER_LAG > window && lag <= LONGEST_LAG;
+    uint64_t warm_up = meter->warm_at - meter->started;
+    if (resample)
+        meter->warm_at = UINT64_MAX / 2; /* the read stalls the load, so it precedes the window */
     uint64_t resample_at = resample ? meter->started + lag : UINT64_MAX;
-    uint64_t give_up_at = window ? meter->started + window + WINDOW_GRACE : UINT64_MAX;
+    uint64_t give_up_at =
+        window ? meter->started + (resample ? lag : 0) + window + WINDOW_GRACE : UINT64_MAX;
 
     while (!link->broken && read_order(measurement) < FS_ORDER_STOP) {
         uint64_t now = fs_now();
         if (now >= resample_at) {
             take_sample(measurement, measurement->step.id);
             resample_at = UINT64_MAX;
+            meter->warm_at = fs_now() + warm_up;
         }
         if (measurement->progress == FS_PROGRESS_MEASURING && (meter->settled || now > give_up_at))
             announce(measurement, FS_PROGRESS_SETTLED);
@@ -110,11 +118,12 @@ static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter
 }
 
 static enum fs_status judge_link(const struct fs_link *link, const struct fs_meter *meter,
-                                 bool had_settled)
+                                 bool broke_under_load)
 {
     if (meter->latest.bytes == 0)
         return link->answered ? FS_STATUS_STALLED : FS_STATUS_UNREACHABLE;
-    return link->broken && !had_settled ? FS_STATUS_FAILED : FS_STATUS_OK;
+    /* The other QPs can fill the link while one is dead, and then only the drain tells. */
+    return broke_under_load || link->lost_data ? FS_STATUS_FAILED : FS_STATUS_OK;
 }
 
 static bool measure_rate(struct fs_measurement *measurement)
@@ -124,7 +133,6 @@ static bool measure_rate(struct fs_measurement *measurement)
     struct fs_meter meter;
     fs_meter_start(&meter, measurement->step.window, fs_now());
     bool resampled = hold_load(measurement, &meter);
-    /* A break while draining does not undo a finished reading; one under load does. */
     bool broke_under_load = link->broken;
     fs_meter_close(&meter, fs_now());
     if (broke_under_load)
@@ -135,18 +143,20 @@ static bool measure_rate(struct fs_measurement *measurement)
     report->checked_bytes = link->checked_bytes;
     report->corrupt_bytes = link->corrupt_bytes;
     report->rate = fs_meter_rate(&meter);
-    report->status = (uint8_t)judge_link(link, &meter, meter.settled && !broke_under_load);
+    report->status = (uint8_t)judge_link(link, &meter, broke_under_load);
     if (report->status != FS_STATUS_OK)
         FS_COPY(report->error, link->broken ? link->failure.text : "no data arrived");
     return resampled;
 }
 
-/* Counters are never waited for: those that lag are put on a range of steps instead. */
+/* Counters are never waited for: those that lag or are slow to read are put on a range of steps
+ * instead. */
 static void sample_counters(struct fs_measurement *measurement, uint64_t started, bool resampled)
 {
     uint32_t step = measurement->step.id;
     uint64_t now = fs_now();
-    uint64_t least_span = fs_probe_lag(measurement->probe) * STEPS_PER_LAG;
+    uint64_t cost = measurement->step.retest ? 0 : measurement->sample_cost;
+    uint64_t least_span = FS_MAX(fs_probe_lag(measurement->probe), cost) * STEPS_PER_LAG;
     if (resampled || (measurement->unsampled_steps == 0 && now - started >= least_span))
         take_sample(measurement, step);
     else if (now - measurement->sampled_at >= least_span ||

@@ -43,7 +43,7 @@ struct fs_measurement {
     const struct fs_transport *transport;
     uint64_t timeout;
     struct fs_probe *probe;
-    uint64_t sampled_at;
+    uint64_t sampled_at, sample_cost;
     uint32_t sampled_step, unsampled_steps;
 
     struct fs_step_spec step;

@@ -63,6 +63,7 @@ struct fs_link {
     struct fs_link_spec spec;
     bool answered; /* a tiny write has completed */
     bool broken;
+    bool lost_data;          /* some of the direction that this end meters never got through */
     struct fs_error failure; /* the first one */
     uint64_t checked_bytes, corrupt_bytes;
 };

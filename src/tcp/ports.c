@@ -66,11 +66,11 @@ static bool add_port(const struct fs_transport_options *options,
     fs_address_text(interface->address, info->address);
     fs_interface_subnet(interface, info->subnet);
     char mtu[16];
-    if (fs_sysfs_line(options->sysfs_root, "net", interface->name, "mtu", mtu, sizeof mtu))
+    if (fs_sysfs_line(options->sysfs_root, "class/net", interface->name, "mtu", mtu, sizeof mtu))
         info->mtu = (uint32_t)strtoul(mtu, NULL, 10);
     if (interface->loopback)
         return fs_facts_set(&port->facts, "loopback", "yes") || FS_NO_MEMORY(error);
-    fs_sysfs_line(options->sysfs_root, "net", interface->name, "address", info->guid,
+    fs_sysfs_line(options->sysfs_root, "class/net", interface->name, "address", info->guid,
                   sizeof info->guid);
     if (!interface->running)
         fs_port_set_aside(info, FS_PORT_DOWN, "port-down",

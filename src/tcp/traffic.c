@@ -199,6 +199,8 @@ static void drain(struct fs_link *base, struct fs_meter *meter, uint64_t deadlin
             FS_LINK_BREAK(base, "the data in flight did not arrive before the time-out");
     if (link->endpoint->options->verify == FS_VERIFY_SAMPLE)
         check_sink(link, 0, link->sink_filled);
+    for (size_t i = 0; base->broken && i < link->stream_count; i++)
+        base->lost_data |= !link->streams[i].ended;
     if (base->broken)
         fs_tcp_disconnect(link);
 }

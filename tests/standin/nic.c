@@ -87,7 +87,8 @@ static int post_send(struct ibv_qp *base, struct ibv_send_wr *request, struct ib
             /* With several QPs on one queue, a flush can come before the error that caused it. */
             bool cause = nic.writes == nic.failing_write + 1;
             complete(request->wr_id, cause ? IBV_WC_RETRY_EXC_ERR : IBV_WC_WR_FLUSH_ERR, qp);
-        } else if (request->send_flags & IBV_SEND_SIGNALED) {
+        } else if ((request->send_flags & IBV_SEND_SIGNALED) &&
+                   !(nic.dead_qps >> base->qp_num & 1)) {
             nic.signalled++;
             complete(request->wr_id, IBV_WC_SUCCESS, qp);
         }
@@ -134,6 +135,7 @@ void ibv_free_device_list(struct ibv_device **list)
 
 struct ibv_context *ibv_open_device(struct ibv_device *opened)
 {
+    nic.opened++;
     context = (struct ibv_context){
         .device = opened,
         .ops = {.post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq}};
@@ -158,6 +160,7 @@ int ibv_query_port(struct ibv_context *opened, uint8_t port, struct _compat_ibv_
         .active_mtu = IBV_MTU_4096,
         .gid_tbl_len = 8,
         .pkey_tbl_len = 4,
+        .flags = nic.needs_grh ? IBV_QPF_GRH_REQUIRED : 0,
         .lid = nic.infiniband ? 17 : 0,
         .link_layer = nic.infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET};
     return 0;
@@ -292,7 +295,7 @@ void bench_load(struct bench *bench, uint64_t writes)
     fs_meter_start(&bench->meter, 0, fs_now());
     while (!wakeup.raised && !bench->link->broken && fs_now() < deadline)
         fs_verbs_transport.pump(bench->link, &bench->meter, &wakeup, deadline);
-    fs_verbs_transport.drain(bench->link, &bench->meter, deadline);
+    fs_verbs_transport.drain(bench->link, &bench->meter, nic.dead_qps ? fs_now() : deadline);
 }
 
 void bench_release(struct bench *bench)

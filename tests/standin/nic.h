@@ -8,12 +8,15 @@
 
 struct nic {
     /* How it behaves. */
-    bool infiniband, port_down, lacks_rc, refuses_memory;
+    bool infiniband, needs_grh, port_down, lacks_rc, refuses_memory;
     bool moves_data;
     uint64_t corrupt_write; /* the number of one write that has a bit flipped, or 0 */
     uint64_t failing_write; /* the number of the write from which retries run out, or 0 */
 
+    uint32_t dead_qps; /* a mask of QPs whose writes vanish */
+
     /* What it saw. */
+    int opened;
     uint64_t writes, posts, signalled, bytes;
     unsigned access;
     int live_qps;

@@ -2,11 +2,14 @@
 #include "unit.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/random.h"
+#include "engine/affinity.h"
 #include "engine/interfaces.h"
 #include "engine/pattern.h"
 #include "tcp/link.h"
@@ -119,6 +122,22 @@ static void the_pattern_shows_each_flipped_bit_and_any_other_seed(void **state)
     }
 }
 
+static void a_cpu_quota_bounds_the_cores(void **state)
+{
+    (void)state;
+    assert_true(mkdir("quota", 0700) == 0 && mkdir("quota/fs", 0700) == 0 &&
+                mkdir("quota/fs/cgroup", 0700) == 0);
+    unsigned unlimited = fs_allowed_cores("quota");
+    static const char *const limits[] = {"max 100000", "150000 100000"};
+    for (size_t i = 0; i < FS_COUNT(limits); i++) {
+        FILE *file = fopen("quota/fs/cgroup/cpu.max", "w");
+        assert_true(file && fputs(limits[i], file) >= 0 && fclose(file) == 0);
+        assert_int_equal(fs_allowed_cores("quota"), i == 0 ? unlimited : 1);
+    }
+    assert_true(unlink("quota/fs/cgroup/cpu.max") == 0 && rmdir("quota/fs/cgroup") == 0 &&
+                rmdir("quota/fs") == 0 && rmdir("quota") == 0);
+}
+
 static int call_as_stranger(const struct fs_link *listening, const char *words)
 {
     struct sockaddr_storage address;
@@ -173,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_link_too_slow_for_the_window_is_timed_through_the_drain),
         cmocka_unit_test(the_window_fills_any_link_and_drains_promptly),
         cmocka_unit_test(the_pattern_shows_each_flipped_bit_and_any_other_seed),
+        cmocka_unit_test(a_cpu_quota_bounds_the_cores),
         cmocka_unit_test(a_tcp_link_admits_only_its_peer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

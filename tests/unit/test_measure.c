@@ -9,6 +9,8 @@ static struct fs_wakeup progressed = {.descriptor = -1};
 static uint64_t lag;
 static uint64_t samples;
 static enum fs_order last_order;
+static uint64_t sample_time;
+static bool loses_data;
 
 uint64_t fs_probe_lag(const struct fs_probe *probe)
 {
@@ -19,6 +21,7 @@ uint64_t fs_probe_lag(const struct fs_probe *probe)
 size_t fs_probe_sample(struct fs_probe *probe, struct fs_delta deltas[FS_MAX_DELTAS])
 {
     (void)probe;
+    fs_sleep(sample_time);
     deltas[0] = (struct fs_delta){.value = ++samples};
     return 1;
 }
@@ -50,9 +53,9 @@ static void pump(struct fs_link *link, struct fs_meter *meter, const struct fs_w
 
 static void drain(struct fs_link *link, struct fs_meter *meter, uint64_t deadline)
 {
-    (void)link;
     (void)meter;
     (void)deadline;
+    link->broken = link->lost_data = loses_data;
 }
 
 static void begin(uint64_t probe_lag)
@@ -65,6 +68,8 @@ static void begin(uint64_t probe_lag)
                                           .sampled_at = fs_now(),
                                           .sampled_step = UINT32_MAX};
     lag = probe_lag;
+    sample_time = 0;
+    loses_data = false;
 }
 
 /* Returns the first step of the range that was reported, or -1 for no report. */
@@ -83,8 +88,28 @@ static void prompt_counters_belong_to_their_step(void **state)
 {
     (void)state;
     begin(FS_MICROSECOND);
-    for (uint32_t step = 5; step < 8; step++)
+    for (uint32_t step = 5; step < 8; step++) {
+        measurement.sample_cost = 0; /* a busy machine can stretch any read */
         assert_int_equal(run_step(step, false, FS_ORDER_STOP), step);
+    }
+}
+
+static void counters_that_are_slow_to_read_do_not_stretch_every_step(void **state)
+{
+    (void)state;
+    begin(0);
+    sample_time = 300 * FS_MILLISECOND;
+    assert_int_equal(run_step(0, false, FS_ORDER_STOP), 0);
+    assert_int_equal(run_step(1, false, FS_ORDER_STOP), -1);
+}
+
+static void data_lost_in_the_drain_fails_the_cell(void **state)
+{
+    (void)state;
+    begin(0);
+    loses_data = true;
+    run_step(0, false, FS_ORDER_STOP);
+    assert_int_equal(measurement.report.status, FS_STATUS_FAILED);
 }
 
 static void lagging_counters_cover_a_range_and_are_never_waited_for(void **state)
@@ -121,6 +146,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prompt_counters_belong_to_their_step),
+        cmocka_unit_test(counters_that_are_slow_to_read_do_not_stretch_every_step),
+        cmocka_unit_test(data_lost_in_the_drain_fails_the_cell),
         cmocka_unit_test(lagging_counters_cover_a_range_and_are_never_waited_for),
         cmocka_unit_test(a_retest_ties_lagging_counters_to_its_pair),
         cmocka_unit_test(an_abandoned_step_says_nothing_of_the_link),

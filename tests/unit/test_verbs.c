@@ -58,6 +58,31 @@ static void infiniband_connects_by_lid_without_ipoib(void **state)
     assert_string_equal(port->guid, "0xa000000000000042");
 }
 
+static void an_infiniband_virtual_function_gets_a_routing_header(void **state)
+{
+    (void)state;
+    nic.infiniband = nic.needs_grh = true;
+    assert_true(bench_connect(&bench));
+    assert_int_equal(nic.ready_to_receive[0].ah_attr.is_global, 1);
+}
+
+static void a_card_that_is_left_out_is_not_opened(void **state)
+{
+    (void)state;
+    bench.options.hca = "^nic0";
+    assert_false(bench_open(&bench));
+    assert_int_equal(nic.opened, 0);
+}
+
+static void one_dead_qp_among_working_ones_is_a_loss(void **state)
+{
+    (void)state;
+    nic.dead_qps = 1 << 5;
+    assert_true(bench_connect(&bench));
+    bench_load(&bench, 1000);
+    assert_true(bench.meter.latest.bytes > 0 && bench.link->lost_data);
+}
+
 static void librdmacm_without_an_address_says_what_to_use(void **state)
 {
     (void)state;
@@ -175,6 +200,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(roce_qps_carry_the_settings_and_their_own_flow_labels),
         TEST(infiniband_connects_by_lid_without_ipoib),
+        TEST(an_infiniband_virtual_function_gets_a_routing_header),
+        TEST(a_card_that_is_left_out_is_not_opened),
+        TEST(one_dead_qp_among_working_ones_is_a_loss),
         TEST(librdmacm_without_an_address_says_what_to_use),
         TEST(a_device_without_rc_is_unsupported),
         TEST(a_low_memlock_limit_gives_both_sizes),
