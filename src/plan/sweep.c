@@ -8,11 +8,14 @@
 
 /* Failures in a row, each with a partner that was working, before a port is left out. */
 #define STRIKES_OUT 3
+/* Laps of one pass. Those after the first take only what is still missing. */
+#define MOST_LAPS 3
 
 struct port_health {
     uint32_t strikes;
-    uint32_t failed_in; /* one more than the step of its last failure */
-    bool failing;       /* its last pair failed, whoever's fault that was */
+    uint32_t failed_in;    /* one more than the step of its last failure */
+    bool failing;          /* its last pair failed, whoever's fault that was */
+    uint32_t local_errors; /* cells that it sent in a row, in this lap, that ended with one */
 };
 
 struct fs_sweep {
@@ -24,9 +27,9 @@ struct fs_sweep {
     struct port_health *health;
     size_t cells_seen;
 
-    uint32_t pass, round, first_rail, share;
-    bool left_out;   /* a pair of this pass was skipped because a port kept failing */
-    bool second_lap; /* which gives those ports another try */
+    uint32_t pass, lap, round, first_rail, share;
+    bool left_out;  /* a pair of this lap was skipped because a port kept failing */
+    bool abandoned; /* or ended with a local error, which says nothing of its link */
     bool pass_used;
     struct fs_pair *node_pairs;
     struct fs_plan_estimate left, whole;
@@ -43,10 +46,12 @@ static size_t pair_bit(const struct fs_sweep *sweep, uint32_t a, uint32_t b, uin
     return (high * (high - 1) / 2 + FS_MIN(a, b)) * sweep->run->rail_count + rail;
 }
 
-static void mark_planned(struct fs_sweep *sweep, uint32_t a, uint32_t b, uint32_t rail)
+static void mark_planned(struct fs_sweep *sweep, uint32_t a, uint32_t b, uint32_t rail,
+                         bool planned)
 {
     size_t bit = pair_bit(sweep, a, b, rail);
-    sweep->planned[bit / 8] |= (uint8_t)(1u << bit % 8);
+    sweep->planned[bit / 8] &= (uint8_t) ~(1u << bit % 8);
+    sweep->planned[bit / 8] |= (uint8_t)((unsigned)planned << bit % 8);
 }
 
 static bool is_missing(const struct fs_sweep *sweep, const struct fs_pair *pair, uint32_t rail)
@@ -90,6 +95,25 @@ static void follow_step(struct fs_sweep *sweep, const struct fs_cell *first,
     }
 }
 
+/* A pair is missing again if either direction ended with a local error. */
+static void follow_coverage(struct fs_sweep *sweep, const struct fs_cell *first,
+                            const struct fs_cell *end)
+{
+    const struct fs_step *step = &sweep->run->steps[first->step];
+    if (step->phase != FS_PHASE_SWEEP || step->attempt != sweep->pass)
+        return;
+    sweep->pass_used = true;
+    for (const struct fs_cell *cell = first; cell < end; cell++)
+        mark_planned(sweep, cell->src, cell->dst, cell->rail, true);
+    for (const struct fs_cell *cell = first; cell < end; cell++) {
+        if (cell->status != FS_STATUS_LOCAL_ERROR)
+            continue;
+        mark_planned(sweep, cell->src, cell->dst, cell->rail, false);
+        health_of(sweep, cell->src, cell->rail)->local_errors++;
+        sweep->abandoned = true;
+    }
+}
+
 static void follow_results(struct fs_sweep *sweep)
 {
     const struct fs_run *run = sweep->run;
@@ -99,6 +123,7 @@ static void follow_results(struct fs_sweep *sweep)
                run->cells[sweep->cells_seen].step == first->step)
             sweep->cells_seen++;
         follow_step(sweep, first, run->cells + sweep->cells_seen);
+        follow_coverage(sweep, first, run->cells + sweep->cells_seen);
     }
 }
 
@@ -131,14 +156,8 @@ static void take_up_run(struct fs_sweep *sweep)
     for (size_t i = 0; i < run->step_count; i++)
         if (run->steps[i].phase == FS_PHASE_SWEEP)
             sweep->pass = run->steps[i].attempt;
-    for (size_t i = 0; i < run->cell_count; i++) {
-        const struct fs_cell *cell = &run->cells[i];
-        const struct fs_step *step = &run->steps[cell->step];
-        if (step->phase == FS_PHASE_SWEEP && step->attempt == sweep->pass) {
-            mark_planned(sweep, cell->src, cell->dst, cell->rail);
-            sweep->pass_used = true;
-        }
-    }
+    follow_results(sweep);
+    sweep->abandoned = false; /* the first lap takes those */
     if (sweep->pass_used)
         sweep->left = count_missing(sweep);
 }
@@ -174,22 +193,29 @@ void fs_sweep_destroy(struct fs_sweep *sweep)
     free(sweep);
 }
 
+/* A port that always lacks a resource must not cost a whole lap again. */
+static bool is_left_out(const struct fs_sweep *sweep, uint32_t node, uint32_t rail)
+{
+    const struct port_health *health = health_of(sweep, node, rail);
+    return health->strikes >= STRIKES_OUT ||
+           (sweep->lap > 0 && health->local_errors >= STRIKES_OUT);
+}
+
 static bool plan_pair(struct fs_sweep *sweep, struct fs_pair pair, struct fs_step_plan *plan)
 {
     uint32_t end = FS_MIN(sweep->first_rail + sweep->rails_at_once, sweep->run->rail_count);
     for (uint32_t rail = sweep->first_rail; rail < end; rail++) {
         if (!is_missing(sweep, &pair, rail))
             continue;
-        if (!sweep->second_lap)
+        if (sweep->lap == 0)
             sweep->left.cells -= FS_MIN(sweep->left.cells, 2);
-        if (health_of(sweep, pair.a, rail)->strikes >= STRIKES_OUT ||
-            health_of(sweep, pair.b, rail)->strikes >= STRIKES_OUT) {
+        if (is_left_out(sweep, pair.a, rail) || is_left_out(sweep, pair.b, rail)) {
             sweep->left_out = true;
             continue;
         }
         if (!fs_step_plan_add(plan, pair.a, pair.b, rail, FS_DUPLEX))
             return false;
-        mark_planned(sweep, pair.a, pair.b, rail);
+        mark_planned(sweep, pair.a, pair.b, rail, true);
     }
     return true;
 }
@@ -215,13 +241,21 @@ static bool plan_share(struct fs_sweep *sweep, struct fs_step_plan *plan)
 }
 
 /* Ports that were left out take part again, until their next failure. */
-static void start_lap(struct fs_sweep *sweep, bool second)
+static void start_lap(struct fs_sweep *sweep, uint32_t lap)
 {
-    for (size_t i = 0; i < (size_t)sweep->run->node_count * sweep->run->rail_count; i++)
+    for (size_t i = 0; i < (size_t)sweep->run->node_count * sweep->run->rail_count; i++) {
         sweep->health[i].strikes = FS_MIN(sweep->health[i].strikes, STRIKES_OUT - 1);
+        sweep->health[i].local_errors = 0;
+    }
     sweep->round = 0;
-    sweep->second_lap = second;
-    sweep->left_out = false;
+    sweep->lap = lap;
+    sweep->left_out = sweep->abandoned = false;
+}
+
+static bool needs_another_lap(const struct fs_sweep *sweep)
+{
+    return (sweep->abandoned && sweep->lap + 1 < MOST_LAPS) ||
+           (sweep->left_out && sweep->lap == 0 && sweep->run->mode != FS_MODE_QUICK);
 }
 
 enum fs_plan_answer fs_sweep_next(struct fs_sweep *sweep, bool idle, struct fs_step_plan *plan)
@@ -231,11 +265,11 @@ enum fs_plan_answer fs_sweep_next(struct fs_sweep *sweep, bool idle, struct fs_s
         if (sweep->round < fs_rounds_count(sweep->rounds)) {
             if (!plan_share(sweep, plan))
                 return FS_PLAN_ERROR;
-        } else if (!sweep->left_out || sweep->second_lap || sweep->run->mode == FS_MODE_QUICK) {
+        } else if (!needs_another_lap(sweep)) {
             sweep->left = (struct fs_plan_estimate){0};
             return FS_PLAN_DONE;
         } else if (idle) {
-            start_lap(sweep, true);
+            start_lap(sweep, sweep->lap + 1);
         } else {
             return FS_PLAN_WAIT;
         }
@@ -252,7 +286,7 @@ bool fs_sweep_repeat(struct fs_sweep *sweep)
     if (!sweep->pass_used)
         return false;
     memset(sweep->planned, 0, planned_bytes(sweep->run));
-    start_lap(sweep, false);
+    start_lap(sweep, 0);
     sweep->pass++;
     sweep->pass_used = false;
     sweep->left = sweep->whole;

@@ -3,13 +3,42 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "verdict/judge.h"
 
 struct census {
     uint64_t paced;
+    /* Cells that ended with a local error and have no other reading. */
     uint32_t *local_errors; /* indexed like run->ports */
+    uint64_t lost;          /* those between usable ports */
+    const struct fs_cell *last_lost;
 };
+
+static bool is_first_reading(const struct fs_run *run, const struct fs_cell *cell, uint8_t *seen)
+{
+    size_t bit = ((size_t)cell->src * run->node_count + cell->dst) * run->rail_count + cell->rail;
+    if (run->steps[cell->step].phase != FS_PHASE_SWEEP || seen[bit / 8] >> bit % 8 & 1)
+        return false;
+    seen[bit / 8] |= (uint8_t)(1u << bit % 8);
+    return true;
+}
+
+static void count_lost_cells(const struct fs_run *run, uint8_t *seen, struct census *census)
+{
+    for (size_t i = 0; i < run->cell_count; i++) {
+        const struct fs_cell *cell = &run->cells[i];
+        if (cell->status != FS_STATUS_LOCAL_ERROR || !is_first_reading(run, cell, seen))
+            continue;
+        census->local_errors[cell->src * run->rail_count + cell->rail]++;
+        census->local_errors[cell->dst * run->rail_count + cell->rail]++;
+        if (fs_run_port_usable(run, cell->src, cell->rail) &&
+            fs_run_port_usable(run, cell->dst, cell->rail)) {
+            census->lost++;
+            census->last_lost = cell;
+        }
+    }
+}
 
 static bool take_census(struct fs_judge *judge, struct census *census)
 {
@@ -20,18 +49,12 @@ static bool take_census(struct fs_judge *judge, struct census *census)
         return false;
     for (size_t i = 0; i < run->cell_count; i++) {
         const struct fs_cell *cell = &run->cells[i];
-        if (run->steps[cell->step].phase != FS_PHASE_SWEEP)
+        if (cell->status == FS_STATUS_LOCAL_ERROR || !is_first_reading(run, cell, seen))
             continue;
-        if (cell->status == FS_STATUS_LOCAL_ERROR) {
-            census->local_errors[cell->src * run->rail_count + cell->rail]++;
-            census->local_errors[cell->dst * run->rail_count + cell->rail]++;
-            continue;
-        }
-        size_t bit = (cell->src * nodes + cell->dst) * run->rail_count + cell->rail;
-        judge->verdict->cells_measured += !(seen[bit / 8] >> bit % 8 & 1);
-        seen[bit / 8] |= (uint8_t)(1u << bit % 8);
+        judge->verdict->cells_measured++;
         census->paced += (cell->flags & FS_CELL_PACED) != 0;
     }
+    count_lost_cells(run, seen, census);
     free(seen);
     return true;
 }
@@ -49,14 +72,16 @@ static uint64_t count_possible_cells(const struct fs_run *run)
     return cells;
 }
 
-static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, uint32_t local_errors)
+static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, struct census *census)
 {
     const struct fs_run *run = judge->run;
+    uint32_t local_errors = census->local_errors[node * run->rail_count + rail];
     const struct fs_rail_survey *on_rail = &judge->survey->rails[rail];
     uint32_t cells = on_rail->ports[node].cells;
     bool wanted = run->mode != FS_MODE_NODES || run->nodes[node].target;
     struct fs_finding *finding = NULL;
     if (local_errors > cells) {
+        census->lost -= FS_MIN(census->lost, local_errors); /* this finding speaks for them */
         finding = fs_judge_add(judge, FS_SETUP, "local-error", (int)node, (int)rail);
         fs_finding_describe(finding, "in %u of its %u cells an end lacked a resource of its own",
                             local_errors, local_errors + cells);
@@ -69,6 +94,20 @@ static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, uin
     }
     if (finding)
         FS_COPY(finding->cause, finding->kind);
+}
+
+static void judge_lost_cells(struct fs_judge *judge, const struct census *census)
+{
+    if (census->lost == 0 || judge->run->mode != FS_MODE_FULL || !judge->run->finished)
+        return;
+    struct fs_finding *finding = fs_judge_add(judge, FS_SETUP, "local-error", FS_NONE, FS_NONE);
+    fs_finding_describe(finding, "%" PRIu64 " cells ended with a local error and were not measured",
+                        census->lost);
+    const char *text = fs_run_cell_error(judge->run, census->last_lost);
+    if (*text)
+        fs_judge_evidence(judge, finding, "error: %s", text);
+    FS_COPY(finding->cause, finding->kind);
+    FS_COPY(finding->next_step, "Check the hosts' load and limits, rank 0's first; sweep again.");
 }
 
 static void note(struct fs_judge *judge, const char *kind, const char *summary)
@@ -123,11 +162,12 @@ void fs_judge_coverage(struct fs_judge *judge)
         note_noise(judge, rail);
         for (uint32_t node = 0; node < run->node_count; node++)
             if (fs_run_port_usable(run, node, rail))
-                judge_port(judge, node, rail, census.local_errors[node * run->rail_count + rail]);
+                judge_port(judge, node, rail, &census);
     }
     if (!judged && run->finished)
         fs_finding_describe(fs_judge_add(judge, FS_FABRIC, "no-data", FS_NONE, FS_NONE),
                             "no cell has a rate, so nothing can be called healthy");
+    judge_lost_cells(judge, &census);
     note_limits(judge, &census);
     free(census.local_errors);
 }

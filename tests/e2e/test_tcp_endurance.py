@@ -11,7 +11,8 @@ from sweeps import FULL_SIZE, Sweep, on_loopback, query, stored_steps
 RANKS, REPEATS = (64, 10) if FULL_SIZE else (16, 1)
 OPTIONS = ("--duration", "0.05", "--qps", "2", "--threshold", "99", "--pair-timeout", "60")
 ALLOWED_GROWTH_KIB = 1024
-SWEPT = "SELECT src, dst, error FROM measurements WHERE phase = 'sweep'"
+MEASURED = "SELECT DISTINCT src, dst FROM matrix WHERE status = 'ok'"
+FAILED = "SELECT * FROM matrix WHERE status NOT IN ('ok', 'local-error')"
 
 
 def usage(pid):
@@ -56,10 +57,8 @@ def test_a_large_sweep_neither_hangs_nor_grows(tmp_path):
             early, late = sample(sweep)
             assert "dropp" not in sweep.finish(0, 1, 3, seconds=600)
             assert query(database, "SELECT finished FROM run_list") == [(1,)]
-            cells = query(database, SWEPT)
-            assert len(cells) == len({cell[:2] for cell in cells}) == RANKS * (RANKS - 1)
-            # With far more ranks than cores, rank 0 can be kept waiting for seconds.
-            assert all("fell silent" in error for _, _, error in cells if error)
+            assert len(query(database, MEASURED)) == RANKS * (RANKS - 1)
+            assert query(database, FAILED) == []
             descriptors, memory = growth(early, late, 0), growth(early, late, 1)
             print(f"{time.monotonic() - started:.0f} s, {descriptors:+} fds, {memory:+} KiB")
             assert len(early) == RANKS and descriptors <= 0 and memory <= ALLOWED_GROWTH_KIB

@@ -80,6 +80,20 @@ static void account_for_step(struct driver *driver)
     account->retest_seconds += step->phase != FS_PHASE_SWEEP ? seconds : 0;
 }
 
+static void abandon(struct fs_step_result *result)
+{
+    for (size_t i = 0; i < result->reading_count; i++) {
+        struct fs_reading *reading = &result->readings[i];
+        *reading = (struct fs_reading){.src = reading->src,
+                                       .dst = reading->dst,
+                                       .rail = reading->rail,
+                                       .flags = reading->flags & FS_CELL_ONE_WAY,
+                                       .status = FS_STATUS_LOCAL_ERROR,
+                                       .slowest_bps = -1,
+                                       .error = "stopped early: the coordinator fell silent"};
+    }
+}
+
 static bool run_step(struct driver *driver, struct fs_error *error)
 {
     const struct fs_step *step = &driver->running.step;
@@ -93,6 +107,8 @@ static bool run_step(struct driver *driver, struct fs_error *error)
                      &driver->result))
         return FS_NO_MEMORY(error);
     account_for_step(driver);
+    if (driver->timing->abandon_every && (step->id + 1) % driver->timing->abandon_every == 0)
+        abandon(&driver->result);
     return fs_run_add_step(driver->run, &driver->result, error) &&
            (!driver->store ||
             fs_store_add_step(driver->store, driver->run->id, &driver->result, error));

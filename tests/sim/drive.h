@@ -6,11 +6,12 @@
 #include "tests/sim/fabric.h"
 
 struct sim_timing {
-    double duration;    /* of a window; 0 for adaptive ones */
-    double overhead;    /* between steps */
-    double timeout;     /* what a failing pair makes its step last */
-    int64_t stop_after; /* interrupts the run once it has this many steps; 0 for never */
-    bool paced;         /* --verify full */
+    double duration;       /* of a window; 0 for adaptive ones */
+    double overhead;       /* between steps */
+    double timeout;        /* what a failing pair makes its step last */
+    int64_t stop_after;    /* interrupts the run once it has this many steps; 0 for never */
+    int64_t abandon_every; /* steps; 0 for never */
+    bool paced;            /* --verify full */
     bool counters;
 };
 

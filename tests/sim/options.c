@@ -68,6 +68,8 @@ static const struct fs_option run_options[] = {
     VALUE("soak", SECONDS, soak, "TIME", 0, 1e7, "0", "repeat for this long"),
     VALUE("max-time", SECONDS, max_time, "TIME", 0, 1e7, "0", "end within this time"),
     VALUE("stop-after", INTEGER, timing.stop_after, "STEPS", 0, 1e9, "0", "interrupt the run"),
+    VALUE("abandon-every", INTEGER, timing.abandon_every, "STEPS", 0, 1e9, "0",
+          "end every nth step with local errors, as when rank 0 falls silent"),
     FLAG("resume", resume, "finish the newest run of --db, given the same flags"),
     FLAG("dry-run", dry_run, "print the planner's estimate"),
     FLAG("print", print, "print the verdict instead of the score"),

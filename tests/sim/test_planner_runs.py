@@ -1,6 +1,7 @@
 """The planner's modes and limits. fabsim itself fails on a step that breaks a limit."""
 
 import pytest
+from conftest import run
 from simulated import named, notes, query, simulate, verdict_of
 
 EACH_CELL = "SELECT count(*), count(DISTINCT src || ' ' || dst || ' ' || rail) FROM matrix"
@@ -58,6 +59,48 @@ def test_port_that_comes_back_is_measured_at_the_end(db):
     simulate("--nodes 16 --resume", "--db", db)
     assert query(db, EACH_CELL) == [(240, 240)]
     assert named(verdict_of(db)) == [("suspects", "flapping", "gpu5", 0)]
+
+
+@pytest.mark.parametrize("mode", ["", "--quick", "--targets gpu4", "--max-pairs 2"])
+@pytest.mark.parametrize("every", [4, 7])
+def test_abandoned_steps_are_measured_again(db, tmp_path, mode, every):
+    flags = f"--nodes 8 --rails 2 {mode}"
+    simulate(flags, "--db", tmp_path / "whole.db")
+    simulate(flags, "--db", db, "--abandon-every", every)
+    assert query(db, EACH_CELL + " WHERE status = 'ok'") == query(tmp_path / "whole.db", EACH_CELL)
+    assert verdict_of(db)["coverage"] == verdict_of(tmp_path / "whole.db")["coverage"]
+    assert verdict_of(db)["status"] == "healthy"
+
+
+def test_readers_take_the_second_reading(db, tmp_path):
+    simulate("--nodes 8 --abandon-every 4", "--db", db)
+    run("fabsweep", "report", "--db", db, "--out", tmp_path / "report")
+    for form in ("csv", "matrix"):
+        exported, copy = tmp_path / f"{form}.csv", tmp_path / f"{form}.db"
+        exported.write_text(run("fabsweep", "export", "--db", db, "--format", form).stdout)
+        run("fabsweep", "import", "--db", copy, exported)
+        verdict = verdict_of(copy)
+        assert (verdict["status"], verdict["coverage"]["cells_measured"]) == ("healthy", 56)
+
+
+def test_resume_measures_what_was_abandoned(db):
+    simulate("--nodes 8 --stop-after 6 --abandon-every 1", "--db", db)
+    assert simulate("--nodes 8 --resume", "--db", db)["steps"] == 7
+    assert query(db, EACH_CELL + " WHERE status = 'ok'") == [(56, 56)]
+    assert verdict_of(db)["status"] == "healthy"
+
+
+def test_steps_that_are_always_abandoned_are_given_up(db):
+    assert 31 < simulate("--nodes 32 --abandon-every 1", "--db", db)["steps"] < 2 * 31
+    assert verdict_of(db)["status"] == "attention"
+
+
+def test_full_run_that_lost_cells_is_not_healthy(db):
+    simulate("--nodes 8", "--db", db)
+    query(db, "UPDATE cells SET status = 6, bytes = NULL WHERE step = 2")
+    verdict = verdict_of(db)
+    assert named(verdict) == [("setup", "local-error", None, None)]
+    assert verdict["setup"][0]["summary"].startswith("8 cells")
 
 
 @pytest.mark.parametrize("nodes", [64, 65, 1000])
