@@ -23,21 +23,12 @@ uint32_t fs_times_met(const struct fs_trials *trials, uint32_t partner)
     return times;
 }
 
-bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,
-                        uint32_t partner)
-{
-    const struct fs_port_survey *ports = cases->survey->rails[rail].ports;
-    const struct fs_port_case *own_case = cases->rails[rail].by_node[partner];
-    return ports[partner].cells > ports[partner].failed_cells && !ports[partner].dips &&
-           ports[partner].speed >= ports[node].speed && (!own_case || fs_case_recovered(own_case));
-}
-
 bool fs_is_far_reference(const struct fs_survey *survey, uint32_t rail, uint32_t a, uint32_t b)
 {
     uint32_t nodes = survey->run->node_count;
     if (survey->rails[rail].group_count > 0)
         return !fs_same_group(&survey->rails[rail], a, b);
-    return nodes >= 8 && FS_MAX(a, b) - FS_MIN(a, b) >= nodes / 4;
+    return nodes >= FS_FEWEST_FOR_FAR_REFERENCES && FS_MAX(a, b) - FS_MIN(a, b) >= nodes / 4;
 }
 
 static void add_trial(struct fs_trials *trials, const struct fs_cell *cell, uint16_t partner)
@@ -46,18 +37,55 @@ static void add_trial(struct fs_trials *trials, const struct fs_cell *cell, uint
         trials->items[trials->count++] = (struct fs_trial){cell, partner};
 }
 
-static bool take_path_cell(struct fs_cases *cases, const struct fs_cell *cell)
+/* The retested path between the two, in either direction, or FS_NONE. */
+static int find_path(const struct fs_rail_survey *rail, uint32_t a, uint32_t b)
 {
-    const struct fs_rail_survey *rail = &cases->survey->rails[cell->rail];
+    if (!rail->ports[a].ends_path || !rail->ports[b].ends_path)
+        return FS_NONE;
     for (uint32_t i = 0; i < FS_MIN(rail->path_count, FS_RETESTED_PATHS); i++) {
         const struct fs_path *path = &rail->paths[i];
-        if (path->src == cell->src && path->dst == cell->dst)
-            add_trial(&cases->rails[cell->rail].paths[i], cell, cell->dst);
-        else if (path->src != cell->dst || path->dst != cell->src)
-            continue;
-        return true;
+        if ((path->src == a && path->dst == b) || (path->src == b && path->dst == a))
+            return (int)i;
     }
-    return false;
+    return FS_NONE;
+}
+
+bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,
+                        uint32_t partner)
+{
+    const struct fs_port_survey *ports = cases->survey->rails[rail].ports;
+    const struct fs_port_case *own_case = cases->rails[rail].by_node[partner];
+    int path = find_path(&cases->survey->rails[rail], node, partner);
+    if (path != FS_NONE && cases->rails[rail].bad_again[path])
+        return false;
+    return ports[partner].cells > ports[partner].failed_cells && !ports[partner].dips &&
+           ports[partner].speed >= ports[node].speed && (!own_case || fs_case_recovered(own_case));
+}
+
+static int path_of_cell(const struct fs_survey *survey, const struct fs_cell *cell)
+{
+    return cell->flags & FS_CELL_ONE_WAY
+               ? FS_NONE
+               : find_path(&survey->rails[cell->rail], cell->src, cell->dst);
+}
+
+static size_t first_retest_cell(const struct fs_run *run)
+{
+    size_t first = run->cell_count;
+    while (first > 0 && run->steps[run->cells[first - 1].step].phase != FS_PHASE_SWEEP)
+        first--;
+    return first;
+}
+
+static void take_path_cells(struct fs_cases *cases)
+{
+    const struct fs_run *run = cases->survey->run;
+    for (size_t i = first_retest_cell(run); i < run->cell_count; i++) {
+        const struct fs_cell *cell = &run->cells[i];
+        int path = path_of_cell(cases->survey, cell);
+        if (path != FS_NONE && cases->survey->rails[cell->rail].paths[path].src == cell->src)
+            add_trial(&cases->rails[cell->rail].paths[path], cell, cell->dst);
+    }
 }
 
 static void take_reference(const struct fs_cases *cases, const struct fs_cell *cell,
@@ -85,15 +113,11 @@ static void take_port_cell(struct fs_cases *cases, const struct fs_cell *cell, u
 static void take_cells(struct fs_cases *cases, struct references *references)
 {
     const struct fs_run *run = cases->survey->run;
-    size_t first = run->cell_count;
-    while (first > 0 && run->steps[run->cells[first - 1].step].phase != FS_PHASE_SWEEP)
-        first--;
-    for (size_t i = first; i < run->cell_count; i++) {
+    for (size_t i = first_retest_cell(run); i < run->cell_count; i++) {
         const struct fs_cell *cell = &run->cells[i];
         struct fs_port_case *const *by_node = cases->rails[cell->rail].by_node;
         bool confirming = run->steps[cell->step].phase == FS_PHASE_CONFIRM;
-        bool one_way = cell->flags & FS_CELL_ONE_WAY;
-        if (!by_node || (!one_way && take_path_cell(cases, cell)))
+        if (!by_node || path_of_cell(cases->survey, cell) != FS_NONE)
             continue;
         for (unsigned side = 0; side < FS_SIDES; side++)
             take_port_cell(cases, cell, side, confirming);
@@ -149,13 +173,23 @@ static void weigh_references(struct fs_cases *cases, uint32_t index, struct refe
     }
 }
 
+/* A port that broke at the very end of the sweep shows only as one bad path. */
+static bool ends_bad_path(const struct fs_cases *cases, uint32_t rail, uint32_t node)
+{
+    const struct fs_path *paths = cases->survey->rails[rail].paths;
+    for (uint32_t i = 0; i < FS_RETESTED_PATHS; i++)
+        if (cases->rails[rail].bad_again[i] && (paths[i].src == node || paths[i].dst == node))
+            return true;
+    return false;
+}
+
 static void open_cases(struct fs_cases *cases, uint32_t index)
 {
     const struct fs_run *run = cases->survey->run;
     struct fs_rail_cases *own = &cases->rails[index];
     for (uint32_t node = 0; node < run->node_count; node++) {
         const struct fs_port_survey *port = &cases->survey->rails[index].ports[node];
-        if (port->concerns) {
+        if (port->concerns || (port->ends_path && ends_bad_path(cases, index, node))) {
             own->by_node[node] = &cases->items[cases->count++];
             *own->by_node[node] =
                 (struct fs_port_case){.node = (uint16_t)node, .rail = (uint8_t)index};
@@ -172,14 +206,18 @@ struct fs_cases *fs_cases_create(const struct fs_survey *survey)
     size_t candidates = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++)
         for (uint32_t node = 0; node < run->node_count; node++)
-            candidates += survey->rails[rail].ports[node].concerns != 0;
+            candidates += survey->rails[rail].ports[node].concerns ||
+                          survey->rails[rail].ports[node].ends_path;
 
     struct fs_cases *cases = calloc(1, sizeof *cases);
     struct references *references = calloc(run->rail_count + 1, sizeof *references);
     bool ready =
         cases && references && (cases->items = calloc(candidates + 1, sizeof *cases->items));
-    if (ready)
+    if (ready) {
         cases->survey = survey;
+        take_path_cells(cases);
+        fs_cases_weigh_paths(cases);
+    }
     for (uint32_t rail = 0; ready && rail < run->rail_count; rail++) {
         cases->rails[rail].by_node = calloc(run->node_count + 1, sizeof(struct fs_port_case *));
         ready = cases->rails[rail].by_node != NULL;
@@ -190,7 +228,7 @@ struct fs_cases *fs_cases_create(const struct fs_survey *survey)
         take_cells(cases, references);
         for (uint32_t rail = 0; rail < run->rail_count; rail++)
             weigh_references(cases, rail, &references[rail]);
-        fs_cases_weigh(cases);
+        fs_cases_weigh_ports(cases);
     } else {
         fs_cases_destroy(cases);
     }

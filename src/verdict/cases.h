@@ -9,6 +9,7 @@
 
 #define FS_TRIALS_TO_BLAME 3
 #define FS_MOST_TRIALS 5
+#define FS_FEWEST_FOR_FAR_REFERENCES 8 /* nodes, where no groups are known */
 
 enum fs_outcome {
     FS_OPEN,
@@ -42,6 +43,7 @@ struct fs_port_case {
 struct fs_rail_cases {
     struct fs_port_case **by_node; /* NULL for a port that is no candidate */
     struct fs_trials paths[FS_RETESTED_PATHS];
+    bool bad_again[FS_RETESTED_PATHS]; /* in retests, which makes candidates of the path's ends */
     uint32_t case_count, healthy_ports, far_references;
     /* What healthy ports reached in the same steps, as shares of their sweep level. */
     float near_share, far_share, far_top_share, limit;
@@ -59,8 +61,9 @@ struct fs_cases {
 struct fs_cases *fs_cases_create(const struct fs_survey *survey);
 void fs_cases_destroy(struct fs_cases *cases);
 
-/* The last part of fs_cases_create: sets every outcome from the trials. */
-void fs_cases_weigh(struct fs_cases *cases);
+/* Parts of fs_cases_create: they set the outcomes of paths, and of ports, from their trials. */
+void fs_cases_weigh_paths(struct fs_cases *cases);
+void fs_cases_weigh_ports(struct fs_cases *cases);
 
 /* Whether `partner` is known to be good enough to show what `node` can do. */
 bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,

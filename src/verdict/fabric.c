@@ -10,6 +10,18 @@
 #define FEWEST_GROUP_CELLS 16
 #define GROUP_MARGIN 0.94f /* on top of the limit: leaves differ in load more than ports do */
 
+static bool has_bad_end(const struct fs_judge *judge, uint32_t rail, const struct fs_path *path)
+{
+    return fs_port_is_proven_bad(judge->cases, path->src, rail) ||
+           fs_port_is_proven_bad(judge->cases, path->dst, rail);
+}
+
+static bool is_in_doubt(const struct fs_judge *judge, uint32_t rail, uint32_t node)
+{
+    const struct fs_port_case *item = judge->cases->rails[rail].by_node[node];
+    return item && !fs_case_recovered(item);
+}
+
 static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
                                    const struct fs_path *path, enum fs_finding_list list)
 {
@@ -19,14 +31,20 @@ static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
     finding->peer = path->dst;
     finding->gbps = path->gbps;
     finding->baseline_gbps = path->expected_gbps;
+    bool in_doubt = is_in_doubt(judge, rail, path->src) || is_in_doubt(judge, rail, path->dst);
+    const char *ports =
+        in_doubt ? "retests have not cleared both ports" : "both ports are fine with others";
     if (failed)
-        fs_finding_describe(finding, "this pair failed (%s), and neither port is to blame",
-                            fs_status_names[path->status]);
+        fs_finding_describe(finding, "this pair failed (%s); %s", fs_status_names[path->status],
+                            ports);
     else
-        fs_finding_describe(finding, "%s against %s on like paths; both ports are fine with others",
-                            fs_rate_text(path->gbps).text, fs_rate_text(path->expected_gbps).text);
+        fs_finding_describe(finding, "%s against %s on like paths; %s",
+                            fs_rate_text(path->gbps).text, fs_rate_text(path->expected_gbps).text,
+                            ports);
     if (list == FS_FABRIC)
-        FS_COPY(finding->next_step, "Check the switches, links and routes between the two.");
+        FS_COPY(finding->next_step, in_doubt
+                                        ? "Test both nodes again with --nodes."
+                                        : "Check the switches, links and routes between the two.");
     return finding;
 }
 
@@ -34,9 +52,6 @@ static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
 static void judge_failed_path(struct fs_judge *judge, uint32_t rail, const struct fs_path *path,
                               enum fs_outcome outcome)
 {
-    if (fs_port_is_proven_bad(judge->cases, path->src, rail) ||
-        fs_port_is_proven_bad(judge->cases, path->dst, rail))
-        return;
     bool soak = fs_is_soak(judge->run);
     struct fs_finding *finding =
         add_path(judge, rail, path, outcome == FS_CLEARED && !soak ? FS_NOTES : FS_FABRIC);
@@ -58,7 +73,7 @@ static bool stays_slow(const struct fs_rail_cases *cases, uint32_t index)
 static void summarise_slow_cells(struct fs_judge *judge, uint32_t index, uint32_t cleared)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
-    bool imported = judge->run->source == FS_SOURCE_IMPORT;
+    bool imported = fs_is_bare_matrix(judge->run);
     struct fs_finding *finding =
         fs_judge_add(judge, imported ? FS_FABRIC : FS_NOTES, imported ? "slow-paths" : "dips",
                      FS_NONE, (int)index);
@@ -92,7 +107,9 @@ static void judge_paths(struct fs_judge *judge, uint32_t index)
     for (uint32_t i = 0; i < rail->path_count; i++) {
         bool retested = i < FS_RETESTED_PATHS;
         enum fs_outcome outcome = retested ? cases->paths[i].outcome : FS_OPEN;
-        if (isnan(rail->paths[i].gbps)) {
+        if (has_bad_end(judge, index, &rail->paths[i])) {
+            reported_cells += isnan(rail->paths[i].gbps) ? 0 : 2;
+        } else if (isnan(rail->paths[i].gbps)) {
             judge_failed_path(judge, index, &rail->paths[i], outcome);
         } else if (retested && stays_slow(cases, i)) {
             fs_judge_evidence(judge, add_path(judge, index, &rail->paths[i], FS_FABRIC),

@@ -49,8 +49,7 @@ static bool is_to_blame(const struct fs_rail_work *work, const struct record *re
     double far_share = (double)far->failed_cells / far->cells;
     bool lopsided = fmax(own_share, far_share) > 2 * fmin(own_share, far_share) &&
                     (own_share > far_share ? own : far)->failed_cells >= 6;
-    if (!lopsided && work->run->source != FS_SOURCE_IMPORT &&
-        FS_MIN(own_last, far_last) < edge->step)
+    if (!lopsided && !fs_is_bare_matrix(work->run) && FS_MIN(own_last, far_last) < edge->step)
         return own_last <= far_last;
     return (own_share > far_share && (lopsided || own->failed_cells > far->failed_cells)) ||
            own->failed_cells == own->cells;
@@ -77,7 +76,7 @@ static void charge_port(struct fs_rail_work *work, const struct record *records,
         }
         port->never_worked |= port->failures[side] > 0 && worked == 0;
     }
-    if (port->failed_with_several || (still_failing && work->run->source != FS_SOURCE_IMPORT))
+    if (port->failed_with_several || (still_failing && !fs_is_bare_matrix(work->run)))
         port->concerns |= FS_FAILING;
 }
 

@@ -71,11 +71,14 @@ void fs_survey_partners(struct fs_rail_work *work)
     struct fs_port_survey *ports = work->rail->ports;
     int unpaired = FS_NONE;
     int last_failing = FS_NONE;
+    for (uint32_t i = 0; i < FS_MIN(work->rail->path_count, FS_RETESTED_PATHS); i++)
+        ports[work->rail->paths[i].src].ends_path = ports[work->rail->paths[i].dst].ends_path =
+            true;
     for (uint32_t node = 0; node < work->run->node_count; node++) {
         struct fs_port_survey *port = &ports[node];
-        if (port->concerns)
+        if (port->concerns || port->ends_path)
             list_partners(work, node);
-        if (port->concerns & FS_RATE_CONCERNS)
+        if (port->concerns & FS_RATE_CONCERNS || (port->ends_path && !port->concerns))
             port->witness = best_partner(work, node);
         if (!port->failed_with_several)
             continue;

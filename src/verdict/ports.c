@@ -176,7 +176,7 @@ static bool report_unproven_failures(const struct subject *subject)
         struct fs_finding *finding = add(subject, FS_SUSPECTS, "flapping", sides, CHECK_LINK);
         fs_finding_describe(finding, "it failed with several partners, and then worked again");
         cite(subject, finding);
-    } else if (subject->judge->run->source == FS_SOURCE_IMPORT && port->never_worked &&
+    } else if (fs_is_bare_matrix(subject->judge->run) && port->never_worked &&
                subject->judge->cases->rails[subject->rail].healthy_ports >= 2) {
         report_unreachable(subject, FS_STRAGGLERS, sides, "no data moved with any partner");
     } else {
@@ -220,9 +220,9 @@ static const char *why_unproven(const struct subject *subject)
     if (subject->judge->cases->rails[subject->rail].healthy_ports < 2)
         return ", with too few healthy partners to tell which end is slow";
     if (fs_case_has(retests, FS_DISTANT) ||
-        (subject->port->lacks_near_partner && subject->judge->run->source == FS_SOURCE_IMPORT))
+        (subject->port->lacks_near_partner && fs_is_bare_matrix(subject->judge->run)))
         return ", which the distance to its partners may explain";
-    if (subject->judge->run->source == FS_SOURCE_IMPORT)
+    if (fs_is_bare_matrix(subject->judge->run))
         return ", in too few cells to be sure";
     if (fs_case_recovered(retests))
         return ", fine one way and not tried again in full duplex";
@@ -266,7 +266,7 @@ static bool report_candidate(const struct subject *subject, bool storm)
     /* A storm's source cannot be retested, but its pauses are a second witness. */
     if (storm && !(judge->run->finished && subject->port->proven_by_matrix))
         return false;
-    return report_unproven_rate(subject, storm || judge->run->source == FS_SOURCE_IMPORT);
+    return report_unproven_rate(subject, storm || fs_is_bare_matrix(judge->run));
 }
 
 static void report_symptoms(const struct subject *subject)

@@ -84,7 +84,7 @@ static double chance_of_cell(const struct odds *odds, enum distance distance, fl
 static bool is_one_hop_farther(const struct fs_rail_work *work, uint32_t node)
 {
     float ratio = work->rail->ports[node].latency_us / work->rail->latency_us;
-    return work->run->source == FS_SOURCE_IMPORT && work->rail->group_count == 0 && ratio > 1.3f &&
+    return fs_is_bare_matrix(work->run) && work->rail->group_count == 0 && ratio > 1.3f &&
            ratio < 1.9f;
 }
 

@@ -103,7 +103,7 @@ static void judge_side(const struct fs_rail_work *work, struct fs_port_survey *p
     double own_cells = port->compared[FS_TX] + port->compared[FS_RX];
     double rate = (fmax((double)rail->slow_cells - own_slow, 0) + 0.5) /
                   (fmax((double)rail->compared_cells - own_cells, 0) + 1);
-    bool imported = work->run->source == FS_SOURCE_IMPORT;
+    bool imported = fs_is_bare_matrix(work->run);
     double sure = FINDING_CHANCE / rail->measured_ports;
     double chance = imported ? sure : CANDIDATE_CHANCE / rail->measured_ports;
 

@@ -49,6 +49,7 @@ struct fs_port_survey {
     uint32_t dips;             /* if unsteady: the cells with a deep dip */
     bool slow_spells;          /* in a soak: slow more often than chance allows */
     bool high_latency;
+    bool ends_path; /* of a path that is retested, so it may become a candidate */
 
     int witness;                           /* the partner most likely to clear it, or FS_NONE */
     uint16_t partners[FS_LISTED_PARTNERS]; /* of a candidate: best and nearest first */
@@ -163,6 +164,13 @@ static inline bool fs_too_many_weak(const struct fs_run *run, const struct fs_ra
 static inline bool fs_is_software(const struct fs_run *run)
 {
     return run->source == FS_SOURCE_TCP || run->source == FS_SOURCE_SOFT_ROCE;
+}
+
+/* An import is judged by its matrix alone, unless it is the export of a sweep with its retests. */
+static inline bool fs_is_bare_matrix(const struct fs_run *run)
+{
+    return run->source == FS_SOURCE_IMPORT &&
+           (run->step_count == 0 || run->steps[run->step_count - 1].phase == FS_PHASE_SWEEP);
 }
 
 static inline bool fs_is_soak(const struct fs_run *run)

@@ -57,6 +57,16 @@ static bool is_mirrored(const struct fs_cases *cases, const struct fs_port_case 
     return false;
 }
 
+/* Whether a port that reached the full rate in the sweep is now slow with that very partner. */
+static bool has_declined(const struct fs_cases *cases, const struct fs_port_case *item,
+                         unsigned side)
+{
+    const struct fs_port_survey *port = &cases->survey->rails[item->rail].ports[item->node];
+    return !(port->concerns & FS_WEAK) && port->witness != FS_NONE &&
+           fs_times_met(&item->one_way[side], (uint32_t)port->witness) &&
+           !was_good_with(cases, item, side, (uint32_t)port->witness);
+}
+
 /* Whether the path between groups, and not the port, may have set this rate. */
 static bool distance_explains(const struct fs_cases *cases, const struct fs_port_case *item,
                               const struct fs_trial *trial)
@@ -73,6 +83,10 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
         return false;
     if (is_mirrored(cases, item, side, trial))
         return true;
+    /* Among a few ports, its own slow cells are what made distance seem to matter. */
+    if (run->node_count < FS_FEWEST_FOR_FAR_REFERENCES && rail->group_count == 0 &&
+        has_declined(cases, item, side))
+        return false;
     float of_level = gbps / own->near_share / port->level[side];
     float of_far_top = gbps / rail->far_full / own->far_top_share;
     float close = sqrtf(own->limit);
@@ -210,9 +224,10 @@ static void judge_duplex(const struct fs_cases *cases, struct fs_port_case *item
         trials->outcome = FS_UNDECIDED;
 }
 
-static void judge_path(const struct fs_cases *cases, uint32_t rail, const struct fs_path *path,
-                       struct fs_trials *trials)
+static void judge_path(struct fs_cases *cases, uint32_t rail, uint32_t index)
 {
+    const struct fs_path *path = &cases->survey->rails[rail].paths[index];
+    struct fs_trials *trials = &cases->rails[rail].paths[index];
     uint32_t bad = 0;
     for (uint32_t i = 0; i < trials->count && trials->outcome != FS_CLEARED; i++) {
         const struct fs_cell *cell = trials->items[i].cell;
@@ -220,21 +235,28 @@ static void judge_path(const struct fs_cases *cases, uint32_t rail, const struct
             continue;
         bool worked = fs_status_has_rate(cell->status);
         trials->gbps = cell->gbps;
-        if (worked && !(cell->gbps < cases->survey->rails[rail].limit * path->expected_gbps))
+        if (worked && !(cell->gbps < cases->survey->rails[rail].limit * path->expected_gbps)) {
             trials->outcome = FS_CLEARED;
-        else if (++bad >= (worked ? FS_TRIALS_TO_BLAME : 2))
+            continue;
+        }
+        if (++bad >= (worked ? FS_TRIALS_TO_BLAME : 2))
             trials->outcome = worked ? FS_PROVEN_SLOW : FS_PROVEN_DEAD;
+        cases->rails[rail].bad_again[index] |= !worked || bad >= 2;
     }
     if (trials->outcome == FS_OPEN && trials->count >= FS_MOST_TRIALS)
         trials->outcome = FS_UNDECIDED;
 }
 
-void fs_cases_weigh(struct fs_cases *cases)
+void fs_cases_weigh_paths(struct fs_cases *cases)
 {
     const struct fs_survey *survey = cases->survey;
     for (uint32_t rail = 0; rail < survey->run->rail_count; rail++)
         for (uint32_t i = 0; i < FS_MIN(survey->rails[rail].path_count, FS_RETESTED_PATHS); i++)
-            judge_path(cases, rail, &survey->rails[rail].paths[i], &cases->rails[rail].paths[i]);
+            judge_path(cases, rail, i);
+}
+
+void fs_cases_weigh_ports(struct fs_cases *cases)
+{
     /* Twice, because a candidate that has been cleared is a fair partner for the others. */
     for (int turn = 0; turn < 2; turn++)
         for (size_t i = 0; i < cases->count; i++)

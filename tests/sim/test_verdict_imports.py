@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from conftest import run
-from simulated import named, verdict_of
+from simulated import named, notes, simulate, verdict_of
 
 
 def judge_file(tmp_path, path, *flags):
@@ -83,3 +83,13 @@ def test_topology_turns_slow_ports_into_their_switch(tmp_path):
     )
     assert named(verdict) == [("fabric", "leaf-fault", None, 0)]
     assert verdict["fabric"][0]["members"] == ["n0", "n1", "n2", "n3"]
+
+
+@pytest.mark.parametrize("fault", ["", "--fault path:5", "--fault transient:5", "--fault late:5"])
+def test_export_is_judged_with_its_retests(tmp_path, fault):
+    db, exported = tmp_path / "sim.db", tmp_path / "export.csv"
+    simulate(f"--nodes 32 --leaf-size 8 --ecmp --dips 2 --no-counters {fault}", "--db", db)
+    exported.write_text(run("fabsweep", "export", "--db", db, "--format", "csv").stdout)
+    original, imported = verdict_of(db), judge_file(tmp_path, exported)
+    assert "dips" in notes(original) and (fault or original["status"] == "healthy")
+    assert (named(imported), set(notes(imported))) == (named(original), set(notes(original)))

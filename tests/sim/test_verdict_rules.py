@@ -79,6 +79,27 @@ def test_four_nodes_find_the_unreachable_one(db, fault):
     assert verdict["stragglers"][0]["gbps"] is None
 
 
+@pytest.mark.parametrize("left", [1, 2])
+@pytest.mark.parametrize("fault, kind", [("dead", "unreachable"), ("slow", "slow")])
+@pytest.mark.parametrize(
+    "fabric, node", [("--nodes 4", 0), ("--nodes 7", 3), ("--nodes 10 --quick", 2), (LEAVES, 5)]
+)
+def test_port_that_breaks_as_the_sweep_ends_is_named(db, fabric, node, fault, kind, left):
+    simulate(fabric, "--db", db, "--stop-after", simulate(fabric, "--dry-run")["steps"] - left)
+    verdict = judge(db, f"{fabric} --resume --fault {fault}:{node}:0")
+    assert named(verdict) == [("stragglers", kind, f"gpu{node}", 0)]
+
+
+@pytest.mark.parametrize("factor, kind", [(0, "failed-path"), (0.5, "slow-path")])
+@pytest.mark.parametrize("nodes", [4, 8])
+def test_path_that_alone_is_bad_clears_its_ends(db, nodes, factor, kind):
+    verdict = judge(db, f"--nodes {nodes} --fault path:1:0:{factor}")
+    assert [found[:2] for found in named(verdict)] == [("fabric", kind)]
+    assert "both ports are fine with others" in verdict["fabric"][0]["summary"]
+    for end in ("gpu1", f"gpu{1 + nodes // 2}"):
+        assert len(query(db, f"SELECT * FROM measurements WHERE one_way AND src = '{end}'")) >= 2
+
+
 def test_one_rail_is_rail_zero(db):
     assert named(judge(db, "--nodes 8 --fault slow:3")) == [("stragglers", "slow", "gpu3", 0)]
 
