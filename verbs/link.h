@@ -9,14 +9,15 @@
 #include "verbs/shape.h"
 #include "verbs/transport.h"
 
-#define FS_NOTE_SLOTS 4
+#define FS_NOTE_SLOTS 8
 #define FS_EXTRA_SENDS (FS_NOTE_SLOTS + 1) /* notes and a ping, on top of --depth */
 
-/* Notes are the only SENDs. They pass on the first QP, to have what was written checked. */
+/* Notes are the only SENDs. They pass on the first QP. */
 enum fs_note_kind {
     FS_NOTE_BATCH, /* `extent` bytes of `round` are written: check them and give a credit */
     FS_NOTE_LAST,  /* the same, and nothing follows */
     FS_NOTE_CREDIT,
+    FS_NOTE_WINDOW, /* `extent` is the window that the sender's own rate calls for */
 };
 
 struct fs_note {
@@ -72,6 +73,7 @@ struct fs_verbs_link {
     struct rdma_cm_id *listener, *cm_ids[FS_MAX_QPS];
 
     struct fs_pace pace;
+    uint64_t own_window, peer_window; /* as last told to the peer, and by it */
     struct fs_shape shape;
     struct ibv_send_wr chain[FS_MAX_CHAIN];
     struct ibv_sge pieces[FS_MAX_CHAIN];
@@ -79,7 +81,7 @@ struct fs_verbs_link {
     uint32_t next_qp;
     uint64_t in_flight;
     size_t cursor, extent; /* the next offset to write, and how far this round has written */
-    uint32_t round, notes_sent;
+    uint32_t round, notes_sent, notes_delivered;
     bool ping_pending, awaiting_credit, sent_last, peer_finished;
     bool flushed_only; /* the recorded failure is only a flush */
 };

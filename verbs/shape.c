@@ -3,6 +3,8 @@
 #include "base/array.h"
 
 #define SMALLEST_MESSAGE 4096 /* a full packet at any MTU, or a black hole would go unseen */
+#define THRIFTY_MESSAGE \
+    16384 /* on a slow link, fewer completions matter more than a write on each QP */
 #define LARGEST_MESSAGE 65536
 #define CHAINS_PER_QP 3
 
@@ -11,9 +13,11 @@ struct fs_shape fs_shape_for(uint64_t window, uint32_t qps,
 {
     uint64_t share = window / qps;
     uint64_t size = (uint64_t)options->size;
-    if (size == 0)
-        for (size = SMALLEST_MESSAGE; size < LARGEST_MESSAGE && 2 * size <= share;)
+    if (size == 0) {
+        uint64_t most = FS_CLAMP(share, FS_MIN(window * 2 / 3, THRIFTY_MESSAGE), LARGEST_MESSAGE);
+        for (size = SMALLEST_MESSAGE; 2 * size <= most;)
             size *= 2;
+    }
 
     uint64_t depth = FS_CLAMP((share + size - 1) / size, 1, (uint64_t)options->depth);
     /* Full verification must stop at the buffer's end, which a chain could overrun. */

@@ -46,7 +46,7 @@ int fs_verbs_expect_note(struct fs_verbs_link *link, uint32_t slot)
     return ibv_post_recv(link->qps[0], &request, &refused);
 }
 
-/* Each side has at most a batch, a credit and a last note under way, so the slots suffice. */
+/* Each side has at most one note of each kind under way, so the slots suffice. */
 static void send_note(struct fs_verbs_link *link, enum fs_note_kind kind, size_t extent)
 {
     struct fs_note *note = &link->endpoint->control->outgoing[link->notes_sent++ % FS_NOTE_SLOTS];
@@ -74,6 +74,10 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
     int code = fs_verbs_expect_note(link, slot);
     if (code != 0)
         FS_LINK_BREAK(&link->base, "ibv_post_recv: %s", strerror(code));
+    if (note.kind == FS_NOTE_WINDOW) {
+        link->peer_window = note.extent;
+        return;
+    }
     if (note.kind == FS_NOTE_CREDIT) {
         link->round++;
         link->awaiting_credit = false;
@@ -95,7 +99,8 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
 /* Builds the chain once for each shape, so that posting it changes only addresses. */
 static void reshape(struct fs_verbs_link *link, struct fs_meter *meter)
 {
-    link->shape = fs_shape_for(link->pace.window, link->qp_count, link->endpoint->options);
+    link->shape = fs_shape_for(fs_pace_share(link->own_window, link->peer_window), link->qp_count,
+                               link->endpoint->options);
     for (uint32_t i = 0; i < link->shape.chain; i++) {
         bool last = i + 1 == link->shape.chain;
         link->pieces[i] = piece_of(link, NULL, link->shape.message_size);
@@ -108,6 +113,20 @@ static void reshape(struct fs_verbs_link *link, struct fs_meter *meter)
     }
     meter->ramping = link->pace.ramping;
     meter->grain = link->shape.window;
+}
+
+/* Small changes are ignored, so that notes are rare and both sides work from the same numbers. */
+static void follow_pace(struct fs_verbs_link *link)
+{
+    uint64_t wanted = link->pace.window;
+    uint64_t tolerance = link->own_window / 8;
+    if (wanted + tolerance > link->own_window && wanted < link->own_window + tolerance)
+        return;
+    if (link->base.spec.receive && (link->notes_sent != link->notes_delivered || link->sent_last))
+        return;
+    link->own_window = wanted;
+    if (link->base.spec.receive)
+        send_note(link, FS_NOTE_WINDOW, wanted);
 }
 
 /* Every write lands at the offset that it came from, so overlapping ones agree. */
@@ -177,6 +196,7 @@ static int reap(struct fs_verbs_link *link, struct fs_meter *meter)
     if (count < 0)
         FS_LINK_BREAK(&link->base, "ibv_poll_cq failed");
     uint64_t bytes = 0;
+    uint64_t peer_window = link->peer_window;
     for (int i = 0; i < count; i++) {
         uint64_t id = completions[i].wr_id;
         uint8_t index = (uint8_t)(id >> 8);
@@ -190,15 +210,23 @@ static int reap(struct fs_verbs_link *link, struct fs_meter *meter)
             link->base.answered = true;
         } else if ((uint8_t)id == WORK_NOTE_RECEIVED) {
             take_note(link, index);
+        } else {
+            link->notes_delivered++;
         }
     }
-    if (bytes > 0 && meter) {
+    if (!meter)
+        return count;
+    bool paced = false;
+    if (bytes > 0) {
         uint64_t now = fs_now();
         link->in_flight -= bytes;
         fs_meter_add(meter, now, bytes);
-        if (fs_pace_add(&link->pace, now, bytes))
-            reshape(link, meter);
+        paced = fs_pace_add(&link->pace, now, bytes);
     }
+    if (paced)
+        follow_pace(link);
+    if (paced || link->peer_window != peer_window)
+        reshape(link, meter);
     return count;
 }
 
@@ -255,6 +283,9 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
     struct fs_verbs_link *link = (struct fs_verbs_link *)base;
     if (link->pace.window == 0) {
         fs_pace_start(&link->pace, 1, fs_now());
+        link->own_window = link->pace.window;
+        if (base->spec.receive)
+            link->peer_window = link->pace.window;
         reshape(link, meter);
     }
     const bool was_settled = meter->settled;

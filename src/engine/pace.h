@@ -1,11 +1,6 @@
 /*
- * How many bytes to keep in flight. The window grows with the square root of the measured rate:
- * 9 MB (0.2 ms) at 400 Gb/s and 33 kB (50 ms) at 5 Mb/s, so any link stays full and drains
- * promptly.
- *
- * The root matters in full duplex. Acknowledgements queue behind the other side's data, so both
- * sides see one round trip and share in proportion to their windows. A window in proportion to the
- * rate would preserve any imbalance for good; this one halves it at each adjustment.
+ * How many bytes to keep in flight, so that any link stays full and drains promptly: 33 kB (50 ms)
+ * at 5 Mb/s, 1 MiB from 0.4 to 5 Gb/s, and 9 MB (0.2 ms) at 400 Gb/s.
  */
 #ifndef FS_ENGINE_PACE_H
 #define FS_ENGINE_PACE_H
@@ -21,10 +16,17 @@ struct fs_pace {
     uint64_t epoch_start, epoch_bytes;
 };
 
-/* `scale` multiplies the window, for a transport with a longer round trip. */
+/* `scale` multiplies the window of a fast link, for a transport with a longer round trip. */
 void fs_pace_start(struct fs_pace *pace, double scale, uint64_t now);
 
 /* Counts acknowledged bytes. True if the window changed. */
 bool fs_pace_add(struct fs_pace *pace, uint64_t now, uint64_t bytes);
+
+/*
+ * The window to use, given the other direction's. In full duplex, acknowledgements queue behind the
+ * other side's data, so both sides see one round trip and share in proportion to their windows: the
+ * smaller would read slow, and then want a smaller window still. So both use the larger.
+ */
+uint64_t fs_pace_share(uint64_t own_window, uint64_t peer_window);
 
 #endif

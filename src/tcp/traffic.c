@@ -1,6 +1,8 @@
 /* Pings and bulk traffic over a TCP link. The receiver meters, since send() only fills a buffer. */
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -11,6 +13,7 @@
 #include "tcp/link.h"
 
 #define WINDOW_SCALE 4.0 /* the kernel's round trip is longer than a NIC's */
+#define SMALL_READ 32768
 #define PING '?'
 #define PONG '!'
 
@@ -94,6 +97,10 @@ static size_t receive_some(struct fs_tcp_link *link, struct fs_tcp_stream *strea
     stream->ended = length == 0;
     if (length <= 0)
         return 0;
+    /* On a slow link a stream's share is a segment or two, which a delayed ACK would hold up. */
+    int on = 1;
+    if (length < SMALL_READ)
+        setsockopt(stream->socket, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
     size_t end = at + (size_t)length;
     stream->received += (size_t)length;
     link->sink_filled = FS_MAX(link->sink_filled, end);
@@ -112,7 +119,9 @@ static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, 
     fs_pace_add(&link->pace, now, stream->sent - unacknowledged - stream->acknowledged);
     stream->acknowledged = stream->sent - unacknowledged;
 
-    uint64_t share = link->pace.window / link->stream_count;
+    uint64_t share =
+        fs_pace_share(link->pace.window, link->base.spec.receive ? link->peer_pace.window : 0) /
+        link->stream_count;
     if (unacknowledged > share - share / 4)
         return 0;
     size_t at = stream->sent % FS_TCP_BUFFER_SIZE;
@@ -150,8 +159,10 @@ static bool receive_ready(struct fs_tcp_link *link, struct fs_meter *meter, int 
         if (readable[i].revents)
             bytes += receive_some(link, &link->streams[i]);
     if (bytes > 0) {
+        uint64_t now = fs_now();
+        fs_pace_add(&link->peer_pace, now, bytes);
         meter->grain = FS_MAX(meter->grain, bytes);
-        fs_meter_add(meter, fs_now(), bytes);
+        fs_meter_add(meter, now, bytes);
     }
     if (readable[count].revents)
         read_tokens(link);
@@ -171,8 +182,10 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
     struct fs_tcp_link *link = (struct fs_tcp_link *)base;
     bool was_settled = meter->settled;
     uint64_t now = fs_now();
-    if (link->pace.window == 0)
+    if (link->pace.window == 0) {
         fs_pace_start(&link->pace, WINDOW_SCALE, now);
+        link->peer_pace = link->pace;
+    }
     for (; now < until && !base->broken && meter->settled == was_settled; now = fs_now()) {
         size_t sent = 0;
         for (size_t i = 0; base->spec.send && i < link->stream_count; i++)

@@ -13,7 +13,7 @@ SOURCE = "Soft-RoCE"
 SHAPED_SETTINGS = "-s 16384 -t 8 -u 20"
 CANDIDATES = (
     "",
-    "-s 16384 -t 8",
+    "-q 8 -t 16",
     "-s 65536 -t 8",
     "-s 262144 -t 8",
     "-s 1048576 -t 4",
@@ -22,18 +22,19 @@ CANDIDATES = (
 
 
 def perftest_pair(lab, server, client, rail, settings):
-    """Returns both directions summed, in Gb/s. The client calls as soon as the server listens."""
+    """Returns both directions summed in Gb/s, and when the client had printed that."""
     with lab.perftest_server(server, rail, f"-b -D 5 {settings}") as command:
         printed = lab.on(client, f"timeout 60 {command}")
-    return float(re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M)[1])
+        ended = time.monotonic()
+    return float(re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M)[1]), ended
 
 
 def scripted_step(lab):
     pairs = [(a, b, rail) for a, b in ((0, 1), (2, 3)) for rail in range(RAILS)]
     started = time.monotonic()
     with ThreadPoolExecutor(len(pairs)) as pool:
-        list(pool.map(lambda pair: perftest_pair(lab, *pair, SHAPED_SETTINGS), pairs))
-    return time.monotonic() - started
+        results = list(pool.map(lambda pair: perftest_pair(lab, *pair, SHAPED_SETTINGS), pairs))
+    return max(ended for _, ended in results) - started
 
 
 def cell_errors(db):
@@ -72,10 +73,10 @@ def unshaped_rows(lab):
         return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
 
     def tried(settings):
-        return statistics.mean(perftest_pair(lab, 0, 1, 0, settings) for _ in range(2))
+        return statistics.mean(perftest_pair(lab, 0, 1, 0, settings)[0] for _ in range(2))
 
     best = max(CANDIDATES, key=tried)
-    mine, theirs, ratio = interleave(ours, lambda: perftest_pair(lab, 0, 1, 0, best))
+    mine, theirs, ratio = interleave(ours, lambda: perftest_pair(lab, 0, 1, 0, best)[0])
     what = f"unshaped throughput against ib_write_bw -b at its best ({best or 'defaults'})"
     figure = f"{ratio:.2f}x ({mine:.3f} against {theirs:.3f} Gb/s, both directions summed)"
     show(SOURCE, what, figure, "ahead, and at least 0.95x", ratio > 1)
