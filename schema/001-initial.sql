@@ -86,7 +86,7 @@ CREATE TABLE cells (
     flags          INTEGER NOT NULL, -- 1 one-way, 2 unsettled, 4 paced, 8 verified
     bytes          INTEGER,
     nanoseconds    INTEGER,
-    slowest_bps    INTEGER,
+    slowest_kbps   INTEGER,
     latency_ns     INTEGER,
     latency_p99_ns INTEGER,
     flow_label     INTEGER,
@@ -101,11 +101,11 @@ CREATE TABLE counters (
     rail         INTEGER NOT NULL,
     node         INTEGER NOT NULL,
     signal       INTEGER NOT NULL,
-    priority     INTEGER NOT NULL, -- -1 for none
+    priority     INTEGER NOT NULL, -- the priority plus 1; 0, which takes no space, for none
     earlier      INTEGER NOT NULL, -- steps before last_step that the delta also covers
     state        INTEGER NOT NULL, -- 0 counted, 1 saturated, 2 reset, 3 unreadable
     delta        INTEGER NOT NULL,
-    microseconds INTEGER NOT NULL,
+    milliseconds INTEGER NOT NULL,
     PRIMARY KEY (run, last_step, rail, node, signal, priority)
 ) WITHOUT ROWID;
 
@@ -146,7 +146,7 @@ FROM ports p JOIN nodes n USING (run, node) JOIN signals g ON p.signals >> g.id 
 
 CREATE VIEW measurements AS
 SELECT c.run, c.step, t.phase, t.attempt, t.started_at, s.name AS src, d.name AS dst, c.rail,
-       u.name AS status, c.bytes * 8.0 / c.nanoseconds AS gbps, c.slowest_bps / 1e9 AS slowest_gbps,
+       u.name AS status, c.bytes * 8.0 / c.nanoseconds AS gbps, c.slowest_kbps / 1e6 AS slowest_gbps,
        c.latency_ns / 1e3 AS latency_us, c.latency_p99_ns / 1e3 AS latency_p99_us,
        c.bytes, c.nanoseconds / 1e9 AS seconds, c.flags & 1 != 0 AS one_way,
        c.flags & 2 != 0 AS unsettled, c.flags & 4 != 0 AS paced, c.flags & 8 != 0 AS verified,
@@ -163,17 +163,17 @@ FROM measurements WHERE phase = 'sweep';
 
 CREATE VIEW port_counters AS
 SELECT k.run, n.name AS node, k.rail, k.last_step - k.earlier AS first_step, k.last_step,
-       g.name AS signal, nullif(k.priority, -1) AS priority,
+       g.name AS signal, nullif(k.priority, 0) - 1 AS priority,
        CASE k.state WHEN 0 THEN 'counted' WHEN 1 THEN 'saturated' WHEN 2 THEN 'reset'
             ELSE 'unreadable' END AS state,
-       CASE k.state WHEN 0 THEN k.delta END AS delta, k.microseconds / 1e6 AS seconds
+       CASE k.state WHEN 0 THEN k.delta END AS delta, k.milliseconds / 1e3 AS seconds
 FROM counters k JOIN nodes n USING (run, node) JOIN signals g ON g.id = k.signal;
 
 CREATE VIEW pair_counters AS
 SELECT c.run, c.step, s.name AS src, d.name AS dst, c.rail,
        CASE k.node WHEN c.src THEN 'src' ELSE 'dst' END AS counted_at,
-       g.name AS signal, nullif(k.priority, -1) AS priority, k.delta,
-       k.microseconds / 1e6 AS seconds
+       g.name AS signal, nullif(k.priority, 0) - 1 AS priority, k.delta,
+       k.milliseconds / 1e3 AS seconds
 FROM cells c
 CROSS JOIN counters k ON k.run = c.run AND k.last_step = c.step AND k.rail = c.rail
                      AND k.node IN (c.src, c.dst) AND k.earlier = 0 AND k.state = 0

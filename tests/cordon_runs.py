@@ -70,7 +70,7 @@ class Runs:
 
     def counter(self, node, signal, delta=0, state=0):
         self.sql(
-            "INSERT INTO counters SELECT :run, 2, 0, ?, id, -1, 0, ?, ?, 1000000"
+            "INSERT INTO counters SELECT :run, 2, 0, ?, id, 0, 0, ?, ?, 1000"
             " FROM signals WHERE name = ?",
             *(node, state, delta, signal),
         )

@@ -29,11 +29,25 @@ static void end_slice(struct fs_meter *meter, struct fs_mark end)
 {
     double rate = rate_between(meter->last, end);
     double from_mean = rate - meter->slice_mean;
+    if (meter->slices > 0)
+        meter->slice_steps += (rate - meter->latest_slice) * (rate - meter->latest_slice);
+    meter->latest_slice = rate;
     meter->slices++;
     meter->slice_mean += from_mean / meter->slices;
     meter->slice_squares += from_mean * (rate - meter->slice_mean);
     meter->slowest = fmin(meter->slowest, rate);
     meter->last = end;
+}
+
+/*
+ * A late boundary makes one slice slow and the next one fast, which cancels in the mean. So the
+ * deviation is discounted, by up to half, as far as neighbouring slices pull against each other.
+ */
+static double lasting_deviation(const struct fs_meter *meter)
+{
+    double squares = meter->slice_squares;
+    double neighbours = squares - meter->slice_steps / 2; /* their covariance, summed */
+    return sqrt(FS_CLAMP(squares + 2 * neighbours, squares / 4, squares) / (meter->slices - 1));
 }
 
 static bool fills_slice(const struct fs_meter *meter, struct fs_mark end)
@@ -66,9 +80,8 @@ static void set_boundary(struct fs_meter *meter, struct fs_mark mark)
     if (fills_window(meter, mark))
         meter->settled = meter->closed = true;
     else if (meter->window == 0 && meter->slices > 1)
-        meter->settled |=
-            fs_window_settled(mark.time - meter->first.time, meter->slices, meter->slice_mean,
-                              sqrt(meter->slice_squares / (meter->slices - 1)));
+        meter->settled |= fs_window_settled(mark.time - meter->first.time, meter->slices,
+                                            meter->slice_mean, lasting_deviation(meter));
 }
 
 /*

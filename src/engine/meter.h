@@ -30,7 +30,9 @@ struct fs_meter {
     struct fs_mark least_late;  /* the next boundary, if nothing better comes by `seek_until` */
     uint64_t seek_until;        /* bytes; 0 while no boundary is due */
     uint32_t slices;
-    double slice_mean, slice_squares, slowest; /* bytes a nanosecond */
+    double slice_mean, latest_slice, slowest; /* bytes a nanosecond */
+    double slice_squares,
+        slice_steps; /* squared differences: from the mean, from the slice before */
 };
 
 void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now);

@@ -9,7 +9,7 @@
 
 uint64_t fs_window_warm_up(uint64_t window)
 {
-    return FS_CLAMP(window / 25, 5 * FS_MILLISECOND, 200 * FS_MILLISECOND);
+    return FS_CLAMP(window / 50, 5 * FS_MILLISECOND, 200 * FS_MILLISECOND);
 }
 
 bool fs_window_settled(uint64_t elapsed, uint32_t slices, double mean, double deviation)

@@ -321,11 +321,12 @@ bool fs_store_scan_readings(struct fs_store *store, const struct fs_run *run,
                         .take = take_reading,
                         .visit_reading = visit,
                         .context = context};
-    scan.query = fs_sql_prepare(store,
-                                "SELECT rail, src, dst, status, flags, bytes, nanoseconds, "
-                                "ifnull(slowest_bps, -1), latency_ns, latency_p99_ns, flow_label, "
-                                "error FROM cells WHERE run = ?1 AND step = ?2",
-                                error);
+    scan.query =
+        fs_sql_prepare(store,
+                       "SELECT rail, src, dst, status, flags, bytes, nanoseconds, "
+                       "ifnull(slowest_kbps * 1000, -1), latency_ns, latency_p99_ns, flow_label, "
+                       "error FROM cells WHERE run = ?1 AND step = ?2",
+                       error);
     return scan.query && run_scan(&scan, 0, (uint32_t)run->step_count, error);
 }
 
@@ -345,7 +346,7 @@ static bool take_counter(struct scan *scan, uint32_t step, struct fs_error *erro
                   .signal = (uint8_t)signal,
                   .priority = (int8_t)(priority_from_zero - 1),
                   .state = (uint8_t)state},
-        .nanoseconds = (uint64_t)sqlite3_column_int64(row, 7) * FS_MICROSECOND,
+        .nanoseconds = (uint64_t)sqlite3_column_int64(row, 7) * FS_MILLISECOND,
         .first_step = step - (uint32_t)earlier,
         .last_step = step,
         .node = (uint16_t)node,
@@ -354,8 +355,8 @@ static bool take_counter(struct scan *scan, uint32_t step, struct fs_error *erro
     return fs_step_result_add_counter(&scan->rows, &counter) || FS_NO_MEMORY(error);
 }
 
-#define COUNTER_QUERY                                                                             \
-    "SELECT rail, node, signal, priority + 1, earlier, state, delta, microseconds FROM counters " \
+#define COUNTER_QUERY                                                                         \
+    "SELECT rail, node, signal, priority, earlier, state, delta, milliseconds FROM counters " \
     "WHERE run = ?1 AND last_step = ?2 AND ?3 >> signal & 1"
 
 bool fs_store_scan_counters(struct fs_store *store, const struct fs_run *run,

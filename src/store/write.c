@@ -179,8 +179,8 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
         uint64_t nanoseconds = fs_status_has_rate(cell->status) ? cell->nanoseconds : 0;
         fs_sql_bind(insert, "iuuuuuuiIiUUUT", run_id, result->step.id, cell->rail, cell->src,
                     cell->dst, cell->status, cell->flags, (int64_t)cell->bytes,
-                    (int64_t)nanoseconds, cell->slowest_bps, cell->latency_ns, cell->latency_p99_ns,
-                    cell->flow_label, cell->error);
+                    (int64_t)nanoseconds, cell->slowest_bps < 0 ? -1 : cell->slowest_bps / 1000,
+                    cell->latency_ns, cell->latency_p99_ns, cell->flow_label, cell->error);
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);
@@ -197,10 +197,10 @@ static bool write_counters(struct fs_store *store, int64_t run_id,
     for (size_t i = 0; done && i < result->counter_count; i++) {
         const struct fs_counter *counter = &result->counters[i];
         fs_sql_bind(insert, "iuuuuiuuii", run_id, counter->last_step, counter->rail, counter->node,
-                    counter->delta.signal, (int64_t)counter->delta.priority,
+                    counter->delta.signal, (int64_t)counter->delta.priority + 1,
                     counter->last_step - counter->first_step, counter->delta.state,
                     (int64_t)counter->delta.value,
-                    (int64_t)(counter->nanoseconds / FS_MICROSECOND));
+                    (int64_t)((counter->nanoseconds + FS_MILLISECOND / 2) / FS_MILLISECOND));
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);

@@ -12,7 +12,7 @@
 #include "engine/pattern.h"
 #include "tcp/link.h"
 
-#define WINDOW_SCALE 4.0 /* the kernel's round trip is longer than a NIC's */
+#define WINDOW_SCALE 2.0 /* the kernel's round trip is longer than a NIC's */
 #define SMALL_READ 32768
 #define PING '?'
 #define PONG '!'
@@ -161,7 +161,7 @@ static bool receive_ready(struct fs_tcp_link *link, struct fs_meter *meter, int 
     if (bytes > 0) {
         uint64_t now = fs_now();
         fs_pace_add(&link->peer_pace, now, bytes);
-        meter->grain = FS_MAX(meter->grain, bytes);
+        meter->grain = FS_CLAMP(bytes, meter->grain, SMALL_READ * link->stream_count);
         fs_meter_add(meter, now, bytes);
     }
     if (readable[count].revents)

@@ -73,4 +73,4 @@ def add_counters(db, run_id, signal, deltas):
     query(db, "UPDATE ports SET signals = signals | (1 << ?) WHERE run = ?", number, run_id)
     for name, delta in deltas.items():
         row = (run_id, node_number(db, run_id, name), number, delta)
-        query(db, "INSERT INTO counters VALUES (?, 0, 0, ?, ?, -1, 0, 0, ?, 1e6)", *row)
+        query(db, "INSERT INTO counters VALUES (?, 0, 0, ?, ?, 0, 0, 0, ?, 1000)", *row)
