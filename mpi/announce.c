@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "fabric/hca_filter.h"
 #include "fabric/rails.h"
+#include "formats/json.h"
 #include "mpi/progress.h"
 #include "plan/window.h"
 
@@ -116,8 +117,8 @@ void fs_announce_warnings(const struct fs_muster *muster)
             if (member->rails[k] == FS_NO_RAIL && port->info.state != FS_PORT_DOWN &&
                 unmatched++ < MOST_LINES)
                 fs_say("note: %s of %s is on no rail and is not swept%s%s",
-                       port->info.device[0] ? port->info.device : port->info.interface, name,
-                       port->info.detail[0] ? ": " : "", port->info.detail);
+                       fs_port_name(&port->info), name, port->info.detail[0] ? ": " : "",
+                       port->info.detail);
         }
         if (recruit->rank == 0)
             warn_of_prefix(crew->settings->engine.hca, recruit, member->port_count);
@@ -157,7 +158,5 @@ bool fs_announce_estimate(const struct fs_settings *settings, const struct fs_pl
         json_pack("{sIsIsfsfsfsI}", "steps", (json_int_t)estimate.steps, "cells",
                   (json_int_t)estimate.cells, "seconds", seconds, "longest_seconds", longest,
                   "retest_seconds", retests, "database_bytes", (json_int_t)bytes);
-    bool done = json && json_dumpf(json, stdout, JSON_REAL_PRECISION(6)) == 0 && puts("") >= 0;
-    json_decref(json);
-    return done || FS_FAIL(error, "cannot write the estimate");
+    return fs_json_print(json, stdout, error);
 }

@@ -46,8 +46,7 @@ static void take_traffic(void *context, struct fs_message *message)
             continue;
         fs_port_set_aside(&port->info, FS_PORT_BUSY, "busy",
                           "%s carries %s of other traffic; stop that, or use --allow-busy",
-                          port->info.device[0] ? port->info.device : port->info.interface,
-                          fs_rate_text(gbps).text);
+                          fs_port_name(&port->info), fs_rate_text(gbps).text);
         crew->inventory_changed = true;
     }
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/diagnose.h"
+#include "formats/json.h"
 #include "mpi/announce.h"
 #include "mpi/busy.h"
 #include "mpi/progress.h"
@@ -92,14 +93,11 @@ static bool summarise(struct job *job, struct fs_error *error)
     struct fs_verdict *verdict = fs_verdict_load(job->store, run, &job->settings->verdict, error);
     if (!verdict)
         return false;
-    json_t *json = job->settings->json ? fs_verdict_json(verdict, run) : NULL;
     bool done = true;
     if (job->settings->json)
-        done = (json && json_dumpf(json, stdout, JSON_INDENT(2)) == 0 && puts("") >= 0) ||
-               FS_FAIL(error, "cannot write the verdict");
+        done = fs_json_print(fs_verdict_json(verdict, run), stdout, error);
     else
         fs_verdict_print(verdict, run, stdout);
-    json_decref(json);
     fs_verdict_destroy(verdict);
     return done;
 }

@@ -100,8 +100,7 @@ uint64_t fs_port_patience(const struct fs_settings *settings, enum fs_message_ty
 void fs_port_set_hung(struct fs_port_info *port)
 {
     fs_port_set_aside(port, FS_PORT_UNUSABLE, "driver-hung",
-                      "a call into the driver of %s did not return; see dmesg",
-                      port->device[0] ? port->device : port->interface);
+                      "a call into the driver of %s did not return; see dmesg", fs_port_name(port));
 }
 
 void fs_queue_push(struct fs_message_queue *queue, struct fs_message *message)

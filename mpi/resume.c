@@ -30,7 +30,7 @@ static void rejoin_port(const struct fs_recruit *recruit, struct fs_member *memb
     if (stored->state == FS_PORT_OK)
         fs_port_set_aside(stored, FS_PORT_UNUSABLE, "no-port",
                           "%s was gone when the run resumed; check the card and --hca",
-                          stored->device[0] ? stored->device : stored->interface);
+                          fs_port_name(stored));
 }
 
 static void rejoin(const struct fs_recruit *recruit, struct fs_member *member, struct fs_run *run)

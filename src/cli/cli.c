@@ -51,14 +51,3 @@ bool fs_check_output(const char *path, const char *db, struct fs_error *error)
                 output.st_dev == database.st_dev && output.st_ino == database.st_ino;
     return !same || FS_FAIL(error, "--out %s is the database itself; give another path", path);
 }
-
-bool fs_print_json(json_t *value, struct fs_error *error)
-{
-    char *text = value ? json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(13)) : NULL;
-    json_decref(value);
-    if (!text)
-        return FS_NO_MEMORY(error);
-    puts(text);
-    free(text);
-    return true;
-}

@@ -54,9 +54,6 @@ void fs_loaded_clear(struct fs_loaded *loaded);
 /* Refuses an output file that is the database, by any name. */
 bool fs_check_output(const char *path, const char *db, struct fs_error *error);
 
-/* Prints `value` on standard output and frees it. NULL counts as running out of memory. */
-bool fs_print_json(json_t *value, struct fs_error *error);
-
 static inline enum fs_exit_code fs_exit_for(bool done)
 {
     return done ? FS_EXIT_OK : FS_EXIT_USAGE;

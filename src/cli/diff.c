@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "formats/json.h"
 #include "render/render.h"
 
 struct values {
@@ -49,7 +50,7 @@ static bool show(const struct values *values, const struct fs_loaded *before,
         fs_diff(after->store, (struct fs_diff_side){before->run, before->verdict},
                 (struct fs_diff_side){after->run, after->verdict}, values->min_change, error);
     if (!diff || values->json)
-        return diff && fs_print_json(diff, error);
+        return diff && fs_json_print(diff, stdout, error);
     bool done = fs_diff_print(diff, stdout) || FS_NO_MEMORY(error);
     json_decref(diff);
     if (done && values->out)

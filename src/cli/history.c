@@ -1,6 +1,7 @@
 #include "history/history.h"
 
 #include "cli/cli.h"
+#include "formats/json.h"
 #include "history/trend.h"
 
 struct values {
@@ -47,7 +48,7 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
                 fs_history_load(&history, store, values->selection.run, &values->history, error) &&
                 (!node || check_node(&history, node, error));
     if (done && values->json)
-        done = fs_print_json(fs_history_json(&history, node), error);
+        done = fs_json_print(fs_history_json(&history, node), stdout, error);
     else if (done)
         fs_history_print(&history, node, stdout);
     fs_history_clear(&history);

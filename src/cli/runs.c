@@ -48,7 +48,7 @@ static bool list_runs(struct fs_store *store, bool json, struct fs_error *error)
         fs_run_destroy(run);
     }
     if (done && json)
-        done = fs_print_json(json_pack("{si sO}", "format", 1, "runs", list), error);
+        done = fs_json_print(json_pack("{si sO}", "format", 1, "runs", list), stdout, error);
     json_decref(list);
     free(ids);
     return done;

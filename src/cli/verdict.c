@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "formats/json.h"
 #include "render/render.h"
 
 struct values {
@@ -34,7 +35,7 @@ static bool print_verdict(const struct values *values, const struct fs_loaded *l
                           struct fs_error *error)
 {
     if (values->json)
-        return fs_print_json(fs_verdict_json(loaded->verdict, loaded->run), error);
+        return fs_json_print(fs_verdict_json(loaded->verdict, loaded->run), stdout, error);
     if (values->heatmap == HEATMAP_ALWAYS ||
         (values->heatmap == HEATMAP_AUTO && isatty(STDOUT_FILENO))) {
         if (!fs_render_terminal(loaded->run, loaded->verdict, stdout, error))

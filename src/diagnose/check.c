@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "diagnose/diagnose.h"
-#include "diagnose/output.h"
 #include "diagnose/symptom.h"
 #include "formats/json.h"
 
@@ -187,7 +186,7 @@ bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *o
     bool printed = fs_examine_run(NULL, run, verdict, true, error);
     if (printed) {
         fs_verdict_conclude(verdict, run);
-        printed = json ? fs_output_json(check_json(verdict, run), stream, error)
+        printed = json ? fs_json_print(check_json(verdict, run), stream, error)
                        : print_check(verdict, run, stream, error);
     }
     fs_verdict_destroy(verdict);

@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "diagnose/diagnose.h"
-#include "diagnose/output.h"
 #include "diagnose/rates.h"
 #include "diagnose/symptom.h"
 #include "formats/json.h"
@@ -276,7 +275,7 @@ bool fs_watch_print(const struct fs_watch *watch, bool json, FILE *stream, struc
             rank_port(&ranking, port, rail);
     }
     qsort(ranking.entries, ranking.count, sizeof *ranking.entries, worst_first);
-    bool printed = json ? fs_output_json(ranking_json(&ranking), stream, error)
+    bool printed = json ? fs_json_print(ranking_json(&ranking), stream, error)
                         : print_ranking(&ranking, stream, error);
     free(ranking.entries);
     return printed;

@@ -16,17 +16,12 @@
 #define LOCK_PATIENCE (2 * FS_SECOND) /* for a killed sweep to finish dying */
 #define QUIET_AFTER_LOAD (50 * FS_MILLISECOND)
 
-static const char *port_name(const struct fs_port_info *port)
-{
-    return port->device[0] ? port->device : port->interface;
-}
-
 /* An abstract socket name holds across users, needs no file, and dies with its process. */
 static void lock_port(struct fs_agent *agent)
 {
     struct fs_port_info *port = &agent->port.info;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fabsweep/%s/%u", port_name(port),
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fabsweep/%s/%u", fs_port_name(port),
              port->number);
     socklen_t length =
         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name.sun_path + 1));
@@ -36,7 +31,7 @@ static void lock_port(struct fs_agent *agent)
         if (errno != EADDRINUSE || fs_now() > deadline) {
             fs_port_set_aside(port, FS_PORT_UNUSABLE, "port-locked",
                               "cannot take %s: %s; wait for the other sweep on this host to end",
-                              port_name(port), strerror(errno));
+                              fs_port_name(port), strerror(errno));
             return;
         }
         fs_sleep(50 * FS_MILLISECOND);
@@ -46,7 +41,7 @@ static void lock_port(struct fs_agent *agent)
 static void set_aside_for_error(struct fs_agent *agent, const struct fs_error *error)
 {
     fs_port_set_aside(&agent->port.info, FS_PORT_UNUSABLE, "local-error", "%s: %s",
-                      port_name(&agent->port.info), error->text);
+                      fs_port_name(&agent->port.info), error->text);
 }
 
 static void take_inventory(void *context)

@@ -149,10 +149,11 @@ static void put_port_metric(const struct fs_export *export, const struct port_va
             continue;
         char rail[16];
         snprintf(rail, sizeof rail, "%u", i % run->rail_count);
-        const char *labels[] = {
-            "node",   run->nodes[i / run->rail_count].name,           "rail", rail,
-            "device", *port->device ? port->device : port->interface, "guid", port->guid,
-            NULL};
+        const char *labels[] = {"node",   run->nodes[i / run->rail_count].name,
+                                "rail",   rail,
+                                "device", fs_port_name(port),
+                                "guid",   port->guid,
+                                NULL};
         put_sample(export, port_metrics[metric][0], labels, ports[i].values[metric]);
     }
 }

@@ -1,8 +1,10 @@
 #include "formats/json.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/names.h"
 
 json_t *fs_json_measure(double value)
@@ -41,4 +43,15 @@ json_t *fs_json_set(json_t *object, const char *key, json_t *item)
         return object;
     json_decref(object);
     return NULL;
+}
+
+bool fs_json_print(json_t *document, FILE *stream, struct fs_error *error)
+{
+    char *text = document ? json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(13)) : NULL;
+    json_decref(document);
+    if (!text)
+        return FS_NO_MEMORY(error);
+    fprintf(stream, "%s\n", text);
+    free(text);
+    return fs_flush(stream, "the result", error);
 }

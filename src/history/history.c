@@ -69,7 +69,7 @@ static bool follow_ports(struct fs_history *history, size_t column, const struct
         struct fs_track *track = &history->tracks[numbers[i]];
         FS_COPY(track->node, run->nodes[i / run->rail_count].name);
         FS_COPY(track->guid, port->guid);
-        FS_COPY(track->device, *port->device ? port->device : port->interface);
+        FS_COPY(track->device, fs_port_name(port));
         track->rail = i % run->rail_count;
         track->last_run = column;
         for (enum fs_figure figure = 0; figure < FS_FIGURE_COUNT; figure++)

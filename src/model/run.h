@@ -141,6 +141,12 @@ const char *fs_run_cell_error(const struct fs_run *run, const struct fs_cell *ce
 void fs_port_set_aside(struct fs_port_info *port, enum fs_port_state state, const char *cause,
                        const char *format, ...) FS_PRINTF(4, 5);
 
+/* The RDMA device, or over TCP the interface. */
+static inline const char *fs_port_name(const struct fs_port_info *port)
+{
+    return port->device[0] ? port->device : port->interface;
+}
+
 static inline struct fs_port *fs_run_port(const struct fs_run *run, uint32_t node, uint32_t rail)
 {
     return &run->ports[(size_t)node * run->rail_count + rail];
