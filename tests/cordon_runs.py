@@ -64,7 +64,15 @@ class Runs:
                     halved = rail == 1 and (hosts[src] in slow or hosts[dst] in slow)
                     bps = gbps * 1e9 / (2 if halved else 1)
                     key = (run, step, rail, src, dst)
-                    reading = (int(bps * window / 8), timing[1], int(bps), 3000, 4000, 1, None)
+                    reading = (
+                        int(bps * window / 8),
+                        timing[1],
+                        int(bps / 1e3),
+                        3000,
+                        4000,
+                        1,
+                        None,
+                    )
                     insert(database, "cells", [(*key, 0, flags | VERIFIED, *reading)])
         return run
 

@@ -37,7 +37,7 @@ def cells(count, rails, steps, rate):
                     yield *key, UNREACHABLE, 0, None, None, None, None, None, 0, "retry exceeded"
                 elif gbps is not None:
                     size = round(gbps * noise.uniform(0.99, 1) * 1e9 / 8)
-                    yield *key, OK, 0, size, 10**9, size * 8, 3000, 4500, 0, None
+                    yield *key, OK, 0, size, 10**9, size * 8 // 1000, 3000, 4500, 0, None
 
 
 def make_db(folder, names, rate=healthy, rails=1, counters=(), signals=0, steps=None, **header):
@@ -69,7 +69,7 @@ def make_db(folder, names, rate=healthy, rails=1, counters=(), signals=0, steps=
         insert(db, "steps", ((1, t, "sweep", 0, 0, STARTED + t, 10**9) for t in range(steps)))
         insert(db, "cells", cells(len(names), rails, steps, rate))
         deltas = (
-            (1, last, rail, node, signal, -1, last - first, 0, delta, (last - first + 1) * 10**6)
+            (1, last, rail, node, signal, 0, last - first, 0, delta, (last - first + 1) * 1000)
             for first, last, rail, node, signal, delta in counters
         )
         insert(db, "counters", deltas)
