@@ -126,6 +126,13 @@ static void consider(const struct builder *builder, struct choice *choice, uint3
     }
 }
 
+/* It takes two partners to prove anything, and a leaf may have only one that is fair. */
+static bool has_one_partner(const struct fs_trials *trials)
+{
+    return trials->count >= FS_TRIALS_TO_BLAME &&
+           fs_times_met(trials, trials->items[0].partner) == trials->count;
+}
+
 static int choose_partner(const struct builder *builder, const struct fs_port_case *item,
                           const struct fs_trials *trials, unsigned directions)
 {
@@ -133,7 +140,8 @@ static int choose_partner(const struct builder *builder, const struct fs_port_ca
     const struct fs_port_survey *port = &rail->ports[item->node];
     bool near_only = port->concerns & FS_WEAK && port->group != FS_NONE &&
                      !port->lacks_near_partner && rail->groups[port->group].size >= 2 &&
-                     fs_far_could_limit(rail, item->node) && trials->count < FS_MOST_TRIALS;
+                     fs_far_could_limit(rail, item->node) && trials->count < FS_MOST_TRIALS &&
+                     !has_one_partner(trials);
     struct choice choice = {item, trials, directions, near_only, FS_NONE, UINT32_MAX};
     for (size_t i = 0; trials == &item->duplex && i < port->slow_partner_count; i++)
         consider(builder, &choice, port->slow_partners[i], true);

@@ -9,7 +9,6 @@
 
 #define FS_TRIALS_TO_BLAME 3
 #define FS_MOST_TRIALS 5
-#define FS_FEWEST_FOR_FAR_REFERENCES 8 /* nodes, where no groups are known */
 
 enum fs_outcome {
     FS_OPEN,

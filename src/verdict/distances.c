@@ -24,6 +24,11 @@ static void find_usual_rates(struct fs_rail_work *work)
     rail->usual = fs_quantile(work->values, count, 0.5);
     rail->usual_low = fs_quantile(work->values, count, 0.25);
     rail->top_share = fs_quantile(work->values, count, 0.997);
+    /* Loaded uplinks look like noise, so this goes by the threshold as it was given. */
+    float limit = fs_slow_limit(work->threshold, 0);
+    rail->crowded_screen =
+        work->run->mode == FS_MODE_QUICK && !fs_is_software(work->run) &&
+        (rail->usual_low < limit * limit || limit * rail->top_share > FS_NO_HIGHER);
 }
 
 static void estimate_leaf_size(struct fs_rail_work *work)
@@ -83,17 +88,18 @@ static void measure_group(struct fs_rail_work *work, int index, struct mean *mea
     group->reach = fs_quantile(work->values, count, 0.5);
 }
 
-/* A weak port belongs to a group that always sees its level, if no outsider does as well. */
-static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
+/* The largest group that always sees the port's level on `sides`, and sees outsiders do worse. */
+static int nearest_group(const struct fs_rail_work *work, uint32_t node, unsigned sides,
+                         uint32_t fewest_cells, struct mean *means)
 {
-    struct fs_rail_survey *rail = work->rail;
-    struct fs_port_survey *port = &rail->ports[node];
+    const struct fs_rail_survey *rail = work->rail;
+    const struct fs_port_survey *port = &rail->ports[node];
     memset(means, 0, rail->group_count * sizeof *means);
     for (unsigned side = 0; side < FS_SIDES; side++) {
         FS_EACH_EDGE (edge, &work->matrix, node, side) {
             const struct fs_port_survey *peer = &rail->ports[edge->peer];
-            if (peer->group == FS_NONE || !fs_is_sound(rail, edge->peer) || isnan(edge->gbps) ||
-                peer->speed < port->speed)
+            if (!(sides >> side & 1) || peer->group == FS_NONE || !fs_is_sound(rail, edge->peer) ||
+                isnan(edge->gbps) || peer->speed < port->speed)
                 continue;
             means[peer->group].sum += edge->gbps / rail->far_full;
             means[peer->group].count++;
@@ -103,21 +109,29 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
     int nearest = FS_NONE;
     for (uint32_t group = 0; group < rail->group_count; group++) {
         const struct mean *mean = &means[group];
-        if (mean->count >= 4 && 10 * mean->low <= mean->count &&
+        if (mean->count >= fewest_cells && 10 * mean->low <= mean->count &&
             mean->sum / (float)mean->count > 1.05f * rail->groups[group].reach &&
             (nearest == FS_NONE || mean->count > means[nearest].count))
             nearest = (int)group;
     }
-    if ((port->concerns & FS_WEAK) != FS_WEAK && nearest != FS_NONE && means[nearest].count >= 6) {
-        port->group = nearest; /* its sound direction met them all at the full rate */
+    return nearest;
+}
+
+static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
+{
+    struct fs_rail_survey *rail = work->rail;
+    struct fs_port_survey *port = &rail->ports[node];
+    /* A sound direction that met a whole group at the full rate leaves no doubt. */
+    port->group = nearest_group(work, node, ~port->concerns & FS_WEAK, 3, means);
+    if (port->group != FS_NONE)
         return;
-    }
-    /* A port that is alone on its leaf would also stop at the most that any far pair gets. */
+    /* One that is alone on its leaf stops at the most that a far pair gets: only retests tell. */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;
-    if (over_far_top > rail->limit && over_far_top * fs_same_rate(work) < 1)
+    if (fs_is_bare_matrix(work->run) && over_far_top > rail->limit &&
+        over_far_top * fs_same_rate(work) < 1)
         return;
-    port->group = nearest;
+    port->group = nearest_group(work, node, FS_WEAK, 4, means);
     port->group_is_guess = true;
 }
 
@@ -132,6 +146,30 @@ static bool distance_may_explain(const struct fs_rail_work *work, uint32_t node)
     return fs_far_could_limit(rail, node);
 }
 
+/* Too few latencies to cluster can still show that a port has no sound partner on its leaf. */
+static void find_farther_ports(struct fs_rail_work *work)
+{
+    struct fs_rail_survey *rail = work->rail;
+    size_t count = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
+        float *lowest = &rail->ports[node].lowest_latency_us;
+        *lowest = NAN;
+        FS_EACH_PORT_EDGE (edge, &work->matrix, node)
+            if (edge->latency_us > 0 && fs_is_sound(rail, edge->peer))
+                *lowest = fminf(*lowest, edge->latency_us);
+        if (*lowest > 0 && fs_is_sound(rail, node))
+            work->values[count++] = *lowest;
+    }
+    float nearest = fs_quantile(work->values, count, 0.25);
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
+        struct fs_port_survey *port = &rail->ports[node];
+        float ratio = rail->measured_ports < FS_FEWEST_FOR_FAR_REFERENCES
+                          ? port->lowest_latency_us / nearest
+                          : port->latency_us / rail->latency_us;
+        port->one_hop_farther = ratio > 1.3f && ratio < 1.9f;
+    }
+}
+
 bool fs_survey_distances(struct fs_rail_work *work)
 {
     struct fs_rail_survey *rail = work->rail;
@@ -140,6 +178,8 @@ bool fs_survey_distances(struct fs_rail_work *work)
         return false;
     find_usual_rates(work);
     estimate_leaf_size(work);
+    if (rail->group_count == 0 && !fs_is_software(work->run))
+        find_farther_ports(work);
     for (uint32_t group = 0; group < rail->group_count; group++)
         measure_group(work, (int)group, means);
     for (uint32_t node = 0; node < work->run->node_count; node++) {

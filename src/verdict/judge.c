@@ -96,6 +96,7 @@ static void apply_rules(struct fs_judge *judge)
     if (judge->survey->options.baseline == FS_BASELINE_MEAN)
         fs_judge_by_mean(judge);
     fs_judge_corruption(judge);
+    fs_judge_screen(judge);
     fs_judge_shared_faults(judge);
     fs_judge_fabric(judge);
     fs_judge_line_rate(judge);

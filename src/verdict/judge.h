@@ -33,6 +33,7 @@ struct fs_group_name fs_group_name(const struct fs_run *run, uint32_t member);
 void fs_judge_ports(struct fs_judge *judge);
 void fs_judge_by_mean(struct fs_judge *judge);
 void fs_judge_corruption(struct fs_judge *judge);
+void fs_judge_screen(struct fs_judge *judge);        /* replaces those that uplinks explain */
 void fs_judge_shared_faults(struct fs_judge *judge); /* merges the findings about ports */
 void fs_judge_fabric(struct fs_judge *judge);
 void fs_judge_line_rate(struct fs_judge *judge);

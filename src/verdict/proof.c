@@ -8,7 +8,7 @@
 #define BINS 128                /* each a hundredth of the full rate */
 #define FALSE_BLAME_CHANCE 1e-3 /* for a healthy port with no healthy partner near it */
 #define CHANCE_BEFORE_RETESTS 1e-2
-#define NO_HIGHER 1.05f /* a healthy cell this close to a port's best counts as just as slow */
+#define RARE 0.05 /* of the healthy cells between groups */
 
 enum distance {
     NEAR,
@@ -19,8 +19,15 @@ enum distance {
 struct odds {
     const struct fs_rail_work *work;
     double at_most[DISTANCES][BINS]; /* cells between sound ports, summed up to each bin */
-    bool *met;
+    bool *met;                       /* by node, for the port in hand */
 };
+
+static void meet_partners(const struct odds *odds, uint32_t node)
+{
+    memset(odds->met, 0, odds->work->run->node_count * sizeof *odds->met);
+    FS_EACH_PORT_EDGE (edge, &odds->work->matrix, node)
+        odds->met[edge->peer] = true;
+}
 
 static size_t bin_of(float share)
 {
@@ -49,14 +56,11 @@ static bool resembles_stranger(const struct odds *odds, uint32_t node, unsigned 
 {
     const struct fs_rail_work *work = odds->work;
     const struct fs_port_survey *own = &work->rail->ports[node];
-    memset(odds->met, 0, work->run->node_count * sizeof *odds->met);
-    FS_EACH_PORT_EDGE (edge, &work->matrix, node)
-        odds->met[edge->peer] = true;
     for (uint32_t other = 0; other < work->run->node_count; other++) {
         const struct fs_port_survey *port = &work->rail->ports[other];
         float usual = fmaxf(port->median[FS_TX], port->median[FS_RX]);
         if (!odds->met[other] && fs_is_sound(work->rail, other) && port->speed >= own->speed &&
-            usual <= NO_HIGHER * own->best[side] && usual >= 0.7f * own->median[side])
+            usual <= FS_NO_HIGHER * own->best[side] && usual >= 0.7f * own->median[side])
             return true;
     }
     return false;
@@ -70,7 +74,7 @@ static double chance_of_cell(const struct odds *odds, enum distance distance, fl
 {
     const struct fs_rail_work *work = odds->work;
     double total = odds->at_most[distance][BINS - 1];
-    double low = odds->at_most[distance][bin_of(NO_HIGHER * share)];
+    double low = odds->at_most[distance][bin_of(FS_NO_HIGHER * share)];
     if (low == 0)
         return total > 0 || distance == NEAR ? 0 : 1;
     double chance = (low + 0.5) / (total + 1);
@@ -80,12 +84,67 @@ static double chance_of_cell(const struct odds *odds, enum distance distance, fl
     return fmin(2 * chance, leaves_may_hide ? 1 : (1 + chance) / 2);
 }
 
-/* The latency of a node on a leaf of its own, where all the others seem to share one. */
-static bool is_one_hop_farther(const struct fs_rail_work *work, uint32_t node)
+static bool is_rare_rate(const struct odds *odds, float share)
 {
-    float ratio = work->rail->ports[node].latency_us / work->rail->latency_us;
-    return fs_is_bare_matrix(work->run) && work->rail->group_count == 0 && ratio > 1.3f &&
-           ratio < 1.9f;
+    const double *at_most = odds->at_most[FAR];
+    return at_most[bin_of(share * FS_NO_HIGHER)] - at_most[bin_of(share / FS_NO_HIGHER)] <=
+           RARE * at_most[BINS - 1];
+}
+
+static bool met_all(const struct odds *odds)
+{
+    uint32_t met = 0;
+    for (uint32_t other = 0; other < odds->work->run->node_count; other++)
+        met += odds->met[other];
+    return met + 1 == odds->work->run->node_count;
+}
+
+static bool has_same_levels(const struct fs_port_survey *a, const struct fs_port_survey *b)
+{
+    for (unsigned side = 0; side < FS_SIDES; side++)
+        if (!(a->level[side] <= FS_NO_HIGHER * b->level[side] &&
+              b->level[side] <= FS_NO_HIGHER * a->level[side]))
+            return false;
+    return true;
+}
+
+/* Ports that stop at one rate, and were never measured together, may be a leaf of their own. */
+static bool may_be_small_leaf(const struct odds *odds, uint32_t node)
+{
+    const struct fs_rail_survey *rail = odds->work->rail;
+    const struct fs_port_survey *own = &rail->ports[node];
+    uint32_t alike = 0;
+    if ((own->concerns & FS_WEAK) != FS_WEAK || own->group != FS_NONE ||
+        (rail->group_count == 0 && own->latency_us > 0 && !own->one_hop_farther))
+        return false;
+    for (uint32_t other = 0; other < odds->work->run->node_count; other++) {
+        if (!has_same_levels(own, &rail->ports[other]))
+            continue;
+        if (odds->met[other])
+            return false;
+        alike++;
+    }
+    return alike >= 2 && 2 * alike >= rail->weak_ports;
+}
+
+/* A slow port gives one rate. Many cells far under it, unlike healthy ones, mean slow paths. */
+static bool has_slow_paths(const struct odds *odds, uint32_t node, unsigned side)
+{
+    const struct fs_rail_survey *rail = odds->work->rail;
+    float low = rail->limit * rail->ports[node].level[side];
+    uint32_t cells = 0;
+    uint32_t lower = 0;
+    FS_EACH_EDGE (edge, &odds->work->matrix, node, side) {
+        if (edge->gbps >= 0 && fs_is_sound(rail, edge->peer) &&
+            rail->ports[edge->peer].speed >= rail->ports[node].speed) {
+            cells++;
+            lower += edge->gbps < low;
+        }
+    }
+    double rate = (odds->at_most[FAR][bin_of(low / rail->far_full)] + 0.5) /
+                  (odds->at_most[FAR][BINS - 1] + 1);
+    return lower >= 2 && 3 * lower >= cells && lower > 3 * rate * cells &&
+           fs_beyond_chance(lower, cells, rate, 0.01);
 }
 
 static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
@@ -95,25 +154,31 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     struct fs_port_survey *port = &rail->ports[node];
     float best = port->best[side];
     /* Its sound direction shows what its paths usually give. */
-    bool mirrored = !(port->concerns >> !side & 1) && port->median[!side] <= NO_HIGHER * best &&
-                    NO_HIGHER * port->median[!side] >= port->level[side];
+    bool mirrored = !(port->concerns >> !side & 1) && port->median[!side] <= FS_NO_HIGHER * best &&
+                    FS_NO_HIGHER * port->median[!side] >= port->level[side];
     double chances[DISTANCES] = {chance_of_cell(odds, NEAR, best / port->full),
                                  mirrored || resembles_stranger(odds, node, side)
                                      ? 1
                                      : chance_of_cell(odds, FAR, best / rail->far_full)};
+    uint32_t near_cells = 0;
     double chance = 1;
     uint32_t unexampled = 0; /* cells slower than any between healthy ports at that distance */
     uint32_t at_level = 0;
     FS_EACH_EDGE (edge, &work->matrix, node, side) {
         if (!fs_edge_is_fair(rail, edge, side) || rail->ports[edge->peer].speed < port->speed)
             continue;
-        double own = chances[fs_same_group(rail, node, edge->peer) ? NEAR : FAR];
+        bool near = fs_same_group(rail, node, edge->peer);
+        double own = chances[near ? NEAR : FAR];
+        near_cells += near;
         unexampled += own == 0;
         chance *= own == 0 ? 0.1 : own;
         at_level += edge->gbps >= fs_same_rate(work) * port->level[side];
     }
-    uint32_t several = rail->measured_ports <= 4 ? 2 : 3;
-    if (fs_too_many_weak(work->run, rail) || is_one_hop_farther(work, node))
+    port->rare_level |= (unsigned)is_rare_rate(odds, port->level[side] / rail->far_full) << side;
+    uint32_t several = work->run->node_count <= 4 && met_all(odds) ? 2 : 3;
+    if (fs_too_many_weak(work->run, rail) ||
+        (fs_is_bare_matrix(work->run) && port->one_hop_farther) ||
+        (near_cells == 0 && (may_be_small_leaf(odds, node) || has_slow_paths(odds, node, side))))
         return;
     if (chance < CHANCE_BEFORE_RETESTS)
         port->beyond_distance |= 1u << side;
@@ -128,10 +193,13 @@ bool fs_survey_proof(struct fs_rail_work *work)
     if (!odds.met)
         return false;
     count_healthy_cells(&odds);
-    for (uint32_t node = 0; node < work->run->node_count; node++)
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
+        if (work->rail->ports[node].concerns & FS_WEAK)
+            meet_partners(&odds, node);
         for (unsigned side = 0; side < FS_SIDES; side++)
             if (work->rail->ports[node].concerns >> side & 1)
                 weigh_side(&odds, node, side);
+    }
     free(odds.met);
     return true;
 }

@@ -52,7 +52,8 @@ static float usual_share(const struct fs_judge *judge, const struct fs_finding *
 static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
                   const struct fs_finding *b)
 {
-    if (!is_kind(b, a->kind))
+    if (!is_kind(b, a->kind) || (a->list == FS_STRAGGLERS && b->list == FS_STRAGGLERS &&
+                                 is_slowness(a) && a->direction != b->direction))
         return false;
     for (unsigned side = 0; is_slowness(a) && side < FS_SIDES; side++) {
         float x = usual_share(judge, a, side);
@@ -63,12 +64,27 @@ static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
     return true;
 }
 
+static bool is_slow_inside_leaf(const struct fs_judge *judge, const struct fs_finding *finding)
+{
+    const struct fs_rail_survey *rail = &judge->survey->rails[finding->rail];
+    const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
+    for (unsigned side = 0; item && side < FS_SIDES; side++) {
+        const struct fs_trials *trials = &item->one_way[side];
+        for (uint32_t i = 0; trials->outcome == FS_PROVEN_SLOW && i < trials->count; i++)
+            if (fs_same_group(rail, item->node, trials->items[i].partner))
+                return true;
+    }
+    return false;
+}
+
 /* Whether a switch that does `model` to its ports would account for `other` as well. */
 static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
                    const struct fs_finding *other)
 {
     if (!is_slowness(model) || !is_slowness(other))
         return is_failure(model) && (is_failure(other) || is_kind(other, "flapping"));
+    if (is_kind(model, "partly-slow") && is_slow_inside_leaf(judge, other))
+        return false;
     for (unsigned side = 0; side < FS_SIDES; side++)
         if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
             return false;

@@ -13,6 +13,8 @@
 #define FS_LISTED_PARTNERS 6
 #define FS_RETESTED_PATHS 8 /* on each rail */
 #define FS_LISTED_PATHS 64
+#define FS_NO_HIGHER 1.05f             /* a rate this close to another counts as just as slow */
+#define FS_FEWEST_FOR_FAR_REFERENCES 8 /* nodes, where no groups are known */
 
 /* Why a port is a candidate for retests. */
 enum fs_concern {
@@ -33,7 +35,7 @@ struct fs_port_survey {
     float level[FS_SIDES];  /* the rate of its best cells: what the port itself can do */
     float best[FS_SIDES];   /* its single best cell */
     float median[FS_SIDES]; /* over partners that are not weak */
-    float latency_us;
+    float latency_us, lowest_latency_us;
     uint32_t cells, failed_cells;
     int group;           /* on this rail, or FS_NONE */
     bool group_is_guess; /* from the rates of a weak port, so no retest relies on it */
@@ -44,7 +46,9 @@ struct fs_port_survey {
     bool failed_with_several, never_worked;
     bool slow_beyond_chance;   /* partly slow, even by the standard of a matrix with no retests */
     bool lacks_near_partner;   /* distance may explain its level */
+    bool one_hop_farther;      /* its latency is that of another leaf than its partners' */
     unsigned beyond_distance;  /* a bit for each side that is too slow for its paths to explain */
+    unsigned rare_level;       /* for each whose level is a rate that healthy paths seldom give */
     unsigned proven_by_matrix; /* and for each that several healthy partners agree is slow */
     uint32_t dips;             /* if unsteady: the cells with a deep dip */
     bool slow_spells;          /* in a soak: slow more often than chance allows */
@@ -93,6 +97,8 @@ struct fs_rail_survey {
     float usual_low; /* their lower quartile */
     float leaf_size; /* about how many ports run at the full rate with each other */
     float latency_us;
+
+    bool crowded_screen; /* --quick, with many pairs well under its best ones, as on full uplinks */
 
     enum fs_group_source group_source;
     struct fs_group *groups;

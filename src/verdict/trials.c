@@ -5,6 +5,7 @@
 #include "verdict/cases.h"
 
 #define TRIALS_TO_CLEAR 2
+#define MOST_ONE_WAY_GAIN 1.15f
 
 /* One direction's trials, sorted by what they show. */
 struct reading_counts {
@@ -67,6 +68,51 @@ static bool has_declined(const struct fs_cases *cases, const struct fs_port_case
            !was_good_with(cases, item, side, (uint32_t)port->witness);
 }
 
+/* What the port has shown that it can do, though that partner may have held it down. */
+static float best_with_doubtful_partner(const struct fs_cases *cases,
+                                        const struct fs_port_case *item, unsigned side)
+{
+    const struct fs_trials *trials = &item->one_way[side];
+    float best = 0;
+    for (uint32_t i = 0; i < trials->count; i++)
+        if (!fs_is_fair_partner(cases, item->rail, item->node, trials->items[i].partner))
+            best = fmaxf(best, fs_cell_free_gbps(trials->items[i].cell));
+    return best;
+}
+
+static bool retests_repeat_level(const struct fs_cases *cases, const struct fs_port_case *item,
+                                 unsigned side)
+{
+    float level = cases->survey->rails[item->rail].ports[item->node].level[side];
+    /* References that gain more than this have only been spared the load. */
+    float near_share = cases->rails[item->rail].near_share;
+    float gain = near_share > 1 && near_share < MOST_ONE_WAY_GAIN ? near_share : 1;
+    for (uint32_t i = 0; i < item->one_way[side].count; i++) {
+        const struct fs_trial *trial = &item->one_way[side].items[i];
+        float of_level = trial->cell->gbps / gain / level;
+        if ((of_level > FS_NO_HIGHER || of_level * FS_NO_HIGHER < 1) &&
+            !fs_trial_is_good(cases, item, trial))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * In a crowded screen so many ports are candidates that their retests fill the uplinks again. A
+ * rate is then a port's own only if healthy paths seldom give it and every retest repeats it. If
+ * full uplinks would allow it, the other direction must show no sign of them either.
+ */
+static bool crowd_explains(const struct fs_cases *cases, const struct fs_port_case *item,
+                           unsigned side)
+{
+    const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
+    const struct fs_port_survey *port = &rail->ports[item->node];
+    if (!rail->crowded_screen || rail->group_source == FS_GROUPS_GIVEN)
+        return false;
+    return !(port->rare_level >> side & 1) || !retests_repeat_level(cases, item, side) ||
+           (fs_far_could_limit(rail, item->node) && !retests_repeat_level(cases, item, !side));
+}
+
 /* Whether the path between groups, and not the port, may have set this rate. */
 static bool distance_explains(const struct fs_cases *cases, const struct fs_port_case *item,
                               const struct fs_trial *trial)
@@ -81,19 +127,29 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if ((placed && fs_same_group(rail, item->node, trial->partner)) ||
         gbps >= own->limit * own->near_share * port->full)
         return false;
-    if (is_mirrored(cases, item, side, trial))
+    if (is_mirrored(cases, item, side, trial) || crowd_explains(cases, item, side))
         return true;
     /* Among a few ports, its own slow cells are what made distance seem to matter. */
     if (run->node_count < FS_FEWEST_FOR_FAR_REFERENCES && rail->group_count == 0 &&
         has_declined(cases, item, side))
         return false;
+    if (run->node_count < FS_FEWEST_FOR_FAR_REFERENCES && port->one_hop_farther &&
+        item->one_way[!side].good == 0)
+        return true;
+    /* A direction that can reach the full rate is not blamed for what collisions do to others. */
+    if (!(port->concerns >> side & 1) && fs_far_is_slower(rail) &&
+        gbps >= rail->limit * rail->usual_low * rail->far_full)
+        return true;
+    if (gbps < own->limit * best_with_doubtful_partner(cases, item, side))
+        return true;
     float of_level = gbps / own->near_share / port->level[side];
     float of_far_top = gbps / rail->far_full / own->far_top_share;
     float close = sqrtf(own->limit);
-    bool repeats_level =
-        port->concerns >> side & 1 && of_level > own->limit && of_level * close < 1;
+    bool beats_far_top = of_far_top > fminf(1 / close, 1.03f + 2 * rail->noise);
+    bool repeats_level = port->concerns >> side & 1 && of_level > own->limit &&
+                         gbps / own->near_share * close < port->best[side];
     if (repeats_level && fs_same_group(rail, item->node, trial->partner) &&
-        rail->groups[port->group].size >= 3 && (of_far_top < close || of_far_top * close > 1))
+        rail->groups[port->group].size >= 3 && (of_far_top < close || beats_far_top))
         return false;
     /* A port that was already weak in the sweep cannot be what holds it down further. */
     if (port->concerns >> side & 1 && of_level < own->limit && fs_far_is_slower(rail))
@@ -163,13 +219,23 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
     bool fairly_tried = counts.partners >= 2 && counts.witness_heard && !own->references_failed;
     bool only_failed = counts.failed >= FS_TRIALS_TO_BLAME && counts.rated + counts.distant == 0;
     bool enough_rates = counts.rated >= FS_TRIALS_TO_BLAME;
+    /*
+     * With no known leaf, collisions spoil many retests and hold the references down. A direction
+     * that the whole matrix shows to be slow then need only stay short of the full rate.
+     */
+    const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
+    bool stays_slow = port->proven_by_matrix >> (trials - item->one_way) & 1 &&
+                      port->group == FS_NONE && cases->survey->run->mode == FS_MODE_FULL &&
+                      fs_far_is_slower(rail) && !fs_is_software(cases->survey->run) &&
+                      counts.rated >= 2 && counts.rated + counts.distant >= FS_TRIALS_TO_BLAME;
     /* A direction that reached the full rate in the sweep is not blamed on a majority. */
     bool was_weak = port->concerns >> (trials - item->one_way) & 1;
     float deciding =
         fs_quantile(counts.rates, counts.rated, was_weak ? 0.5 : 1) / trials->baseline_gbps;
     if (only_failed && fairly_tried)
         trials->outcome = counts.worked_unfairly ? FS_CUT_OFF : FS_PROVEN_DEAD;
-    else if (enough_rates && deciding < own->limit && counts.good == 0 && fairly_tried)
+    else if ((stays_slow || (enough_rates && deciding < own->limit)) && counts.good == 0 &&
+             fairly_tried)
         trials->outcome = FS_PROVEN_SLOW;
     else if (counts.good >= TRIALS_TO_CLEAR + counts.failed ||
              (counts.good > counts.failed && counts.distant >= 2 && !(ratio < own->limit)) ||

@@ -112,6 +112,27 @@ def test_quick_takes_few_steps_whatever_the_size(db, nodes):
     assert "most paths were not tested" in notes(verdict_of(db))["not-tested"]["summary"]
 
 
+CROWDED = "--quick --leaf-size 16 --shuffle --no-counters"
+
+
+@pytest.mark.parametrize("network", ["--oversubscription 1.3", "--oversubscription 3 --ecmp"])
+def test_quick_behind_full_uplinks_says_what_it_could_not_see(db, tmp_path, network):
+    flags = f"{CROWDED} --nodes 1024 {network} --fault slow:5:0:0.8"
+    simulate(flags, "--db", db)
+    verdict = verdict_of(db)
+    assert named(verdict) == [("fabric", "uplink-limited", None, 0)]
+    assert "gpu5" in verdict["fabric"][0]["members"]
+    simulate(flags, "--name-leaves", "--db", db)
+    assert named(verdict_of(db)) == [("stragglers", "slow", "gpu5", 0)]
+
+
+@pytest.mark.parametrize("network", ["--no-latency", "--ecmp", "--ecmp --qps 1"])
+def test_quick_blames_nobody_for_retests_that_fill_the_uplinks(network):
+    for seed in range(6):
+        flags = f"{CROWDED} --nodes 160 --oversubscription 4 {network} --bad-percent 3"
+        assert simulate(flags, "--seed", seed)["robust"]["healthy_ports_blamed"] == 0
+
+
 def test_targets_meet_only_a_few_partners(db):
     simulate("--nodes 64 --targets gpu[10,40] --fault rx:10,slow:55", "--db", db)
     assert query(db, "SELECT count(DISTINCT src) FROM measurements") == [(10,)]

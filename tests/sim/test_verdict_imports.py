@@ -70,6 +70,25 @@ def test_one_slow_cell_proves_nothing(tmp_path):
     assert named(judge_rates(tmp_path, 8, rate)) == [("suspects", "slow", "n7", 0)]
 
 
+def test_two_ports_at_one_rate_that_never_met_may_be_a_leaf(tmp_path):
+    def rate(a, b, between):
+        return between if min(a, b) >= 6 else 50 if max(a, b) >= 6 else 100
+
+    for between, found in ((None, "suspects"), (50, "stragglers")):
+        verdict = judge_rates(tmp_path, 8, lambda a, b: rate(a, b, between))
+        assert named(verdict) == [(found, "slow", "n6", 0), (found, "slow", "n7", 0)]
+
+
+def test_rates_that_vary_with_the_partner_are_not_the_ports_own(tmp_path):
+    verdict = judge_rates(tmp_path, 10, lambda a, b: 100 if a and b else (42, 21)[(a + b) % 2])
+    assert named(verdict) == [("suspects", "slow", "n0", 0)]
+
+
+def test_two_partners_of_three_prove_nothing(tmp_path):
+    verdict = judge_rates(tmp_path, 4, lambda a, b: a + b != 5 and (50 if 3 in (a, b) else 100))
+    assert named(verdict) == [("suspects", "slow", "n3", 0)]
+
+
 def test_topology_turns_slow_ports_into_their_switch(tmp_path):
     (tmp_path / "topology.conf").write_text(
         "".join(f"SwitchName=s{k} Nodes=n[{4 * k}-{4 * k + 3}]\n" for k in range(4))

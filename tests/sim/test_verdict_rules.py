@@ -128,6 +128,20 @@ def test_lone_node_at_the_cross_leaf_rate_is_only_a_suspect(db):
     assert named(verdict) == [("suspects", "slow", "gpu16", 0)]
 
 
+@pytest.mark.parametrize("mate", ["dead:5", "slow:5:0:0.5 --no-latency"])
+def test_node_whose_only_leaf_mate_is_faulty_is_not_blamed_for_its_paths(db, mate):
+    verdict = judge(db, f"--nodes 6 --leaf-size 4 --far-limit 0.35 --fault {mate}")
+    assert "gpu4" not in {found["node"] for found in verdict["stragglers"]}
+    assert "gpu4" in {found["node"] for found in verdict["suspects"]}
+
+
+def test_sound_direction_places_a_port_on_its_leaf(db):
+    flags = "--nodes 96 --leaf-size 4 --oversubscription 3 --no-latency --no-counters"
+    faults = ",".join(f"tx:{node}:0:0.39" for node in range(1, 96, 8))
+    score = simulate(f"{flags} --dips 3 --fault {faults}")["robust"]
+    assert (score["slow_ports_named"], score["healthy_ports_blamed"]) == (12, 0)
+
+
 def test_two_nodes_are_only_suspects(db):
     verdict = judge(db, "--nodes 2 --fault slow:1")
     assert named(verdict) == [("suspects", "slow", "gpu0", 0), ("suspects", "slow", "gpu1", 0)]
