@@ -22,19 +22,23 @@ CANDIDATES = (
 
 
 def perftest_pair(lab, server, client, rail, settings):
-    """Returns both directions summed in Gb/s, and when the client had printed that."""
-    with lab.perftest_server(server, rail, f"-b -D 5 {settings}") as command:
-        printed = lab.on(client, f"timeout 60 {command}")
-        ended = time.monotonic()
-    return float(re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M)[1]), ended
+    """Returns both directions summed in Gb/s, and the seconds until the client had ended."""
+    # Under emulation it sometimes cannot calibrate its clock, and then prints no result.
+    for _ in range(5):
+        started = time.monotonic()
+        with lab.perftest_server(server, rail, f"-b -D 5 {settings}") as command:
+            printed = lab.on(client, f"timeout 60 {command}", expect=None)
+            seconds = time.monotonic() - started
+        if result := re.search(r"^\s*\d+\s+\d+\s+[\d.]+\s+([\d.]+)", printed, re.M):
+            return float(result[1]), seconds
+    raise RuntimeError(f"ib_write_bw {settings} gave no result:\n{printed}")
 
 
 def scripted_step(lab):
     pairs = [(a, b, rail) for a, b in ((0, 1), (2, 3)) for rail in range(RAILS)]
-    started = time.monotonic()
     with ThreadPoolExecutor(len(pairs)) as pool:
         results = list(pool.map(lambda pair: perftest_pair(lab, *pair, SHAPED_SETTINGS), pairs))
-    return max(ended for _, ended in results) - started
+    return max(seconds for _, seconds in results)
 
 
 def cell_errors(db):
@@ -43,7 +47,8 @@ def cell_errors(db):
 
 
 def show_errors(what, errors):
-    figure = f"worst {max(errors):.1%}, median {statistics.median(errors):.1%} of {len(errors)}"
+    figure = f"worst {max(errors):.1%}, median {statistics.median(errors):.1%}, "
+    figure += f"{sum(error > 0.05 for error in errors)} of {len(errors)} past 5%"
     show(SOURCE, f"{what}, off the shaped payload rate", figure, "5%", max(errors) <= 0.05)
 
 
@@ -52,7 +57,7 @@ def shaped_rows(lab):
     errors = []
 
     def our_step():
-        db = lab.sweep("--soak", 4, quiet=True)
+        db = lab.sweep("--soak", 10, quiet=True)
         errors.extend(cell_errors(db))
         steps = "SELECT min(started_at), max(started_at), max(step) FROM measurements"
         ((first, last, count),) = query(db, f"{steps} WHERE phase = 'sweep'")
@@ -72,10 +77,7 @@ def unshaped_rows(lab):
         db = lab.sweep("--duration", 5, "--hca", "=rxe0", ranks=2, quiet=True)
         return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
 
-    def tried(settings):
-        return statistics.mean(perftest_pair(lab, 0, 1, 0, settings)[0] for _ in range(2))
-
-    best = max(CANDIDATES, key=tried)
+    best = max(CANDIDATES, key=lambda settings: perftest_pair(lab, 0, 1, 0, settings)[0])
     mine, theirs, ratio = interleave(ours, lambda: perftest_pair(lab, 0, 1, 0, best)[0])
     what = f"unshaped throughput against ib_write_bw -b at its best ({best or 'defaults'})"
     figure = f"{ratio:.2f}x ({mine:.3f} against {theirs:.3f} Gb/s, both directions summed)"

@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from conftest import BUILD, ROOT, run
+from conftest import BUILD, ROOT, need, run
 from standin.preload import build_preload
 
 MPIRUN = ("mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none")
@@ -152,3 +152,30 @@ def test_a_binding_that_keeps_a_thread_from_its_port_is_warned_of(tmp_path, db, 
     done = run(*named("a", "b", options=("--db", db, *TCP, "--sysfs-root", tmp_path)))
     assert rows(db, "SELECT value FROM port_facts WHERE name = 'numa_pinned'") == [(pinned,)] * 2
     assert ("--bind-to none" in done.stdout) == (pinned == "no")
+
+
+TWO_SWEEPS = """
+ip link set lo up
+ip link add near type veth peer name far
+ip address add 192.0.2.1/24 dev near
+ip link set near up
+ip link set far up
+until ip link show near | grep -q 'state UP'; do sleep 0.1; done
+"$@" --db first.db --duration 60 >first.log &
+until grep -q 'rail 0' first.log; do sleep 0.1; done
+"$@" --db second.db
+"""
+
+
+def test_two_sweeps_cannot_take_one_port(tmp_path):
+    need("unshare", "ip")
+    # The first sweep ends with the process namespace, as does everything else if time runs out.
+    user = () if os.geteuid() == 0 else ("--map-root-user",)
+    private = ("unshare", *user, "--net", "--pid", "--kill-child", "--mount-proc")
+    sweep = (*MPIRUN, "-np", 2, "fabsweep-run", "--transport", "tcp", "--interface", "near")
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    done = run(
+        *private, "sh", "-ec", TWO_SWEEPS, "sh", *sweep, expect=2, cwd=tmp_path, env=environment
+    )
+    assert "the other sweep on this host" in complaints(done)[0]
+    assert not (tmp_path / "second.db").exists()

@@ -68,8 +68,8 @@ static void a_link_that_stops_is_not_timed_to_its_last_completion(void **state)
     struct fs_meter meter;
     uint64_t now = FS_SECOND;
     fs_meter_start(&meter, 5 * FS_SECOND, now);
-    flow(&meter, &now, 2200 * FS_MILLISECOND, 100, 1 << 20);
-    fs_meter_close(&meter, 5200 * FS_MILLISECOND);
+    flow(&meter, &now, meter.warm_at + FS_SECOND, 100, 1 << 20);
+    fs_meter_close(&meter, meter.warm_at + 4 * FS_SECOND);
     assert_true(fabs(gbps_of(fs_meter_rate(&meter)) - 25) < 0.2);
     assert_false(fs_meter_rate(&meter).settled);
 }
