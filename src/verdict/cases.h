@@ -64,6 +64,10 @@ void fs_cases_destroy(struct fs_cases *cases);
 void fs_cases_weigh_paths(struct fs_cases *cases);
 void fs_cases_weigh_ports(struct fs_cases *cases);
 
+/* Whether uplinks that no healthy pair vouches for may have held a retest of `side` to `gbps`. */
+bool fs_uplink_explains(const struct fs_cases *cases, const struct fs_port_case *item,
+                        unsigned side, float gbps);
+
 /* Whether `partner` is known to be good enough to show what `node` can do. */
 bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,
                         uint32_t partner);

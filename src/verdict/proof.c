@@ -182,6 +182,9 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
         return;
     if (chance < CHANCE_BEFORE_RETESTS)
         port->beyond_distance |= 1u << side;
+    /* A cell or two between healthy ports do not show what healthy paths can give. */
+    if (odds->at_most[NEAR][BINS - 1] + odds->at_most[FAR][BINS - 1] < several)
+        return;
     if ((unexampled >= several || chance < FALSE_BLAME_CHANCE) && at_level >= several &&
         port->level[side] < rail->limit * port->full && best < sqrtf(rail->limit) * port->full)
         port->proven_by_matrix |= 1u << side;

@@ -71,6 +71,9 @@ static bool borrow_groups(struct fs_survey *survey, struct fs_rail_work *work)
         if (rail->group_source == FS_GROUPS_BY_LATENCY ||
             rail->placed_ports >= donor->placed_ports || rail->group_count > donor->group_count)
             continue;
+        /* Where the donor's baseline is itself in doubt, far cells passed for near ones. */
+        if (donor->group_source == FS_GROUPS_BY_RATE && donor->limit < rail->limit * rail->limit)
+            continue;
         clear_rail(rail);
         if (!survey_rail(work))
             return false;

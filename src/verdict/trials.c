@@ -127,7 +127,8 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if ((placed && fs_same_group(rail, item->node, trial->partner)) ||
         gbps >= own->limit * own->near_share * port->full)
         return false;
-    if (is_mirrored(cases, item, side, trial) || crowd_explains(cases, item, side))
+    if (is_mirrored(cases, item, side, trial) || crowd_explains(cases, item, side) ||
+        fs_uplink_explains(cases, item, side, gbps))
         return true;
     /* Among a few ports, its own slow cells are what made distance seem to matter. */
     if (run->node_count < FS_FEWEST_FOR_FAR_REFERENCES && rail->group_count == 0 &&

@@ -135,6 +135,34 @@ def test_node_whose_only_leaf_mate_is_faulty_is_not_blamed_for_its_paths(db, mat
     assert "gpu4" in {found["node"] for found in verdict["suspects"]}
 
 
+def test_ceiling_shared_with_a_faulty_port_may_be_their_uplink(db):
+    flags = "--nodes 10 --leaf-size 8 --far-limit 0.35 --no-latency --coupled --no-counters"
+    verdict = judge(db, f"{flags} --fault rx:9:0:0.2")
+    assert named(verdict) == [("stragglers", "slow", "gpu9", 0), ("suspects", "slow", "gpu8", 0)]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(2456, id="lone node at the top rate of colliding uplinks"),
+        pytest.param(3279, id="only slower links on other leaves, which are unknown"),
+        pytest.param(7696, id="only slower links on other leaves, which are known"),
+        pytest.param(9099, id="leaves drawn on a rail with no baseline"),
+        pytest.param(14066, id="sound direction collides at the same rate"),
+        pytest.param(24706, id="import with one healthy pair"),
+    ],
+)
+def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
+    score = simulate(f"--fabrics 1 --nodes 24 --seed {seed} --no-counters")["robust"]
+    assert score["healthy_ports_blamed"] == 0
+
+
+@pytest.mark.parametrize("latency", ["", "--no-latency"])
+def test_two_ports_at_half_rate_are_not_taken_for_a_leaf(db, latency):
+    verdict = judge(db, f"--nodes 10 --coupled --no-counters {latency} --fault slow:8,slow:9")
+    assert named(verdict) == [("stragglers", "slow", "gpu8", 0), ("stragglers", "slow", "gpu9", 0)]
+
+
 def test_sound_direction_places_a_port_on_its_leaf(db):
     flags = "--nodes 96 --leaf-size 4 --oversubscription 3 --no-latency --no-counters"
     faults = ",".join(f"tx:{node}:0:0.39" for node in range(1, 96, 8))
