@@ -7,9 +7,8 @@
 #include "base/text.h"
 #include "verdict/judge.h"
 
-#define SAME_RATE                                                                  \
-    0.92 /* one switch slows its ports alike; separate faults seldom agree so well \
-          */
+/* One switch slows its ports alike; separate faults seldom agree so well. */
+#define SAME_RATE 0.92
 #define COINCIDENCE 1e-8
 #define EVERY_GROUP (-2)
 
@@ -49,11 +48,23 @@ static float usual_share(const struct fs_judge *judge, const struct fs_finding *
     return (port->concerns & FS_WEAK ? port->level : port->median)[side] / port->full;
 }
 
+/* Its direction, and any other that its retests left open. */
+static unsigned uncleared_sides(const struct fs_judge *judge, const struct fs_finding *finding)
+{
+    const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
+    unsigned sides = finding->direction;
+    for (unsigned side = 0; item && side < FS_SIDES; side++)
+        if (item->one_way[side].count > 0 && item->one_way[side].outcome != FS_CLEARED)
+            sides |= 1u << side;
+    return sides;
+}
+
 static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
                   const struct fs_finding *b)
 {
-    if (!is_kind(b, a->kind) || (a->list == FS_STRAGGLERS && b->list == FS_STRAGGLERS &&
-                                 is_slowness(a) && a->direction != b->direction))
+    if (!is_kind(b, a->kind) ||
+        (a->list == FS_STRAGGLERS && b->list == FS_STRAGGLERS && is_slowness(a) &&
+         uncleared_sides(judge, a) != uncleared_sides(judge, b)))
         return false;
     for (unsigned side = 0; is_slowness(a) && side < FS_SIDES; side++) {
         float x = usual_share(judge, a, side);

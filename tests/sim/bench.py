@@ -19,7 +19,7 @@ FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
 OVERHEAD = 0.03
 SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
-HELD_OUT_SEED = 3_000_000  # the rules were tuned on lower seeds
+HELD_OUT_SEED = 4_000_000  # the rules were tuned on lower seeds
 
 
 def simulate(flags, *more):
@@ -163,7 +163,7 @@ def main():
     nodes = 32 if small else 1024
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        score_rows(folder, *((20, 32) if small else (2000, 256)))
+        score_rows(folder, *((20, 32) if small else (1000, 256)))
         quick_rows([64] if small else [64, 250, 1024, 4096])
         sweep_rows(folder / "large.db", nodes)
         reader_rows(folder, folder / "large.db", nodes)

@@ -157,6 +157,11 @@ def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
     assert score["healthy_ports_blamed"] == 0
 
 
+def test_a_switch_is_not_blamed_on_ports_whose_retests_left_a_direction_open():
+    score = simulate("--fabrics 1 --nodes 256 --seed 3000239 --no-counters")["robust"]
+    assert score["healthy_ports_blamed"] == 0
+
+
 @pytest.mark.parametrize("latency", ["", "--no-latency"])
 def test_two_ports_at_half_rate_are_not_taken_for_a_leaf(db, latency):
     verdict = judge(db, f"--nodes 10 --coupled --no-counters {latency} --fault slow:8,slow:9")
