@@ -111,12 +111,13 @@ static bool take_part(struct rank *rank, struct fs_error *error)
         (session->coordinates && !(rank->crew = fs_crew_create(rank->post, session->settings))))
         return FS_NO_MEMORY(error);
     pthread_t coordinator;
-    int code = rank->crew ? pthread_create(&coordinator, NULL, coordinate, rank) : 0;
+    bool coordinates = rank->crew != NULL;
+    int code = coordinates ? pthread_create(&coordinator, NULL, coordinate, rank) : 0;
     if (code != 0)
         return FS_FAIL(error, "cannot start a thread: %s", strerror(code));
     session->state = FS_SESSION_RUNNING;
     serve(rank);
-    if (rank->crew)
+    if (coordinates)
         pthread_join(coordinator, NULL); /* it has dismissed us, which is its last act */
     return true;
 }

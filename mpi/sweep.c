@@ -91,7 +91,7 @@ static void show_progress(struct sweep *sweep, const struct fs_step *step)
                          fs_duration_text(fmax(settings->soak - elapsed, 0)).text);
     else
         fs_show_progress("step %u of %llu, ETA %s", step->id + 1,
-                         (unsigned long long)(step->id + 1 + left), fs_duration_text(eta).text);
+                         (unsigned long long)left + step->id + 1, fs_duration_text(eta).text);
 }
 
 static bool store_changes(struct sweep *sweep, struct fs_error *error)

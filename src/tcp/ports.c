@@ -42,11 +42,14 @@ static const struct fs_interface *find_default(const struct fs_interface *interf
 {
     char routed[32];
     find_default_route(routed);
-    const struct fs_interface *found = one_host ? NULL : find_wanted(interfaces, count, routed);
-    for (size_t i = 0; !found && i < count; i++)
-        if (interfaces[i].running && interfaces[i].loopback == one_host)
-            found = &interfaces[i];
-    return found;
+    const struct fs_interface *first = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!one_host && strcmp(interfaces[i].name, routed) == 0)
+            return &interfaces[i];
+        if (!first && interfaces[i].running && interfaces[i].loopback == one_host)
+            first = &interfaces[i];
+    }
+    return first;
 }
 
 static bool add_port(const struct fs_transport_options *options,
