@@ -27,6 +27,8 @@ RANKS = 6
 NODES = [f"{socket.gethostname()}:{index}" for index in range(RANKS)]
 # Loopback rates follow the CPU's noise, so nothing may count as slow.
 OPTIONS = ("--duration", "0.2", "--qps", "1", "--threshold", "99")
+# 15 steps, so that a sweep is still running when mpirun passes a signal on, up to 1 s late.
+LONG_SWEEP = ("--duration", "0.4", "--max-pairs", "1")
 READINGS = "SELECT step, src, dst, bytes FROM measurements"
 
 
@@ -54,7 +56,7 @@ def database(tmp_path):
 def test_a_run_outlives_ctrl_c_and_sigterm(database):
     kept = set()
     for number, resume in ((signal.SIGINT, []), (signal.SIGTERM, ["--resume"])):
-        with sweep_of(database, "--duration", "0.5", *resume) as sweep:
+        with sweep_of(database, *LONG_SWEEP, *resume) as sweep:
             sweep.wait_for_steps(stored_steps(database) + 1)
             sweep.process.send_signal(number)
             output = sweep.finish(3)
@@ -65,17 +67,17 @@ def test_a_run_outlives_ctrl_c_and_sigterm(database):
         assert kept < set(query(database, READINGS))
         kept = set(query(database, READINGS))
 
-    assert "--duration was 0.5" in refusal(database, "--resume")
-    with sweep_of(database, "--duration", "0.5", "--resume") as sweep:
+    assert "--duration was 0.4" in refusal(database, "--max-pairs", "1", "--resume")
+    with sweep_of(database, *LONG_SWEEP, "--resume") as sweep:
         sweep.finish(0, 3)
     assert kept < set(query(database, READINGS))
     assert query(database, "SELECT run, finished FROM run_list") == [(1, 1)]
     assert_each_pair_once(database, NODES)
-    assert "nothing to resume" in refusal(database, "--duration", "0.5", "--resume")
+    assert "nothing to resume" in refusal(database, *LONG_SWEEP, "--resume")
 
 
 def test_ranks_that_share_a_host_keep_their_names(database):
-    with sweep_of(database) as sweep:
+    with sweep_of(database, "--max-pairs", "1") as sweep:
         sweep.wait_for_steps(1)
         send([sweep.ranks()[1]], signal.SIGKILL)
         assert f"dropped: {NODES[1]} " in sweep.finish(3)
@@ -127,7 +129,7 @@ def test_a_full_disk_keeps_what_was_stored(database, tmp_path):
         box.sh(f"ip link set lo up; mount -t tmpfs -o size=4m none {disk}")
         launcher = [*box.enter, "-m", *on_loopback(RANKS)]
         inside = f"/proc/{box.pid}/root{disk}"
-        options = (*OPTIONS, "--db", disk / "sweep.db")
+        options = (*OPTIONS, "--max-pairs", "1", "--db", disk / "sweep.db")
 
         def copy_out():
             shutil.copy(f"{inside}/sweep.db", database)

@@ -79,11 +79,12 @@ def test_a_healthy_fabric_fills_every_cell_whatever_its_gid_indices(lab, change,
         change,
         2,
         "ip addr del 10.1.0.3/24 dev eth1; ip link add pod link eth1 type macvlan;"
-        "ip link set pod up; ip addr add fd00::3/64 dev pod nodad; sleep 1;"
+        "ip link set pod arp off up; ip addr add fd00::3/64 dev pod nodad; sleep 1;"
         "ip addr add 10.1.0.3/24 dev eth1",
         "ip link del pod",
     )
     db = lab.sweep("--connect", mode, *(WINDOW if mode == "rdmacm" else ()))
+    assert query(db, "SELECT src, dst, rail, error FROM measurements WHERE status != 'ok'") == []
     found = verdict(db)
     assert (found["status"], found["source"]) == ("healthy", "soft-roce")
     assert found["coverage"]["cells_measured"] == 24
