@@ -39,7 +39,8 @@ static void estimate_leaf_size(struct fs_rail_work *work)
     size_t fast = 0;
     for (uint32_t node = 0; node < work->run->node_count; node++) {
         FS_EACH_EDGE (edge, &work->matrix, node, FS_TX) {
-            if (fs_is_sound(rail, node) && fs_is_sound(rail, edge->peer)) {
+            if (fs_is_sound(rail, node) && fs_is_sound(rail, edge->peer) &&
+                fs_pair_full(rail, node, edge->peer) >= rail->far_full) {
                 cells++;
                 fast += fs_edge_share(rail, node, edge) >= fs_same_rate(work);
             }
@@ -117,6 +118,31 @@ static int nearest_group(const struct fs_rail_work *work, uint32_t node, unsigne
     return nearest;
 }
 
+/*
+ * The group of usual size that always sees the port's level, where few other ports do. It goes by
+ * the means that nearest_group left.
+ */
+static int outstanding_group(const struct fs_rail_survey *rail, const struct mean *means)
+{
+    uint32_t cells = 0;
+    uint32_t low = 0;
+    uint32_t met = 0;
+    int best = FS_NONE;
+    for (uint32_t group = 0; group < rail->group_count; group++) {
+        cells += means[group].count;
+        low += means[group].low;
+        met += means[group].count > 0;
+        if (means[group].low == 0 && (best == FS_NONE || means[group].count > means[best].count))
+            best = (int)group;
+    }
+    if (best == FS_NONE || met < 3 || means[best].count < 2 * FS_SIDES ||
+        2 * rail->groups[best].size * rail->group_count < rail->placed_ports)
+        return FS_NONE;
+    double elsewhere = 1 - (low + 0.5) / (cells - means[best].count + 1);
+    double partners = means[best].count / (double)FS_SIDES;
+    return pow(elsewhere, partners) * rail->group_count < 0.05 ? best : FS_NONE;
+}
+
 static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
 {
     struct fs_rail_survey *rail = work->rail;
@@ -128,10 +154,11 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
     /* One that is alone on its leaf stops at the most that a far pair gets: only retests tell. */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;
-    if (fs_is_bare_matrix(work->run) && over_far_top > rail->limit &&
-        over_far_top * fs_same_rate(work) < 1)
-        return;
+    bool may_be_alone = fs_is_bare_matrix(work->run) && over_far_top > rail->limit &&
+                        over_far_top * fs_same_rate(work) < 1;
     port->group = nearest_group(work, node, FS_WEAK, 4, means);
+    if (may_be_alone || port->group == FS_NONE)
+        port->group = outstanding_group(rail, means);
     port->group_is_guess = true;
 }
 

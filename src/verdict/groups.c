@@ -8,21 +8,33 @@
 
 #define FAR_PENALTY 2 /* one far cell inside a group outweighs this many near ones */
 #define REFINEMENTS 4
-#define ONE_HOP_SPREAD 1.25f /* a path through a spine is slower than this times the nearest */
+#define FEWEST_TO_SPARE_SOME 32 /* ports, for the faster links alone to show the leaves */
+#define ONE_HOP_SPREAD 1.25f    /* a path through a spine is slower than this times the nearest */
 
 struct clustering {
     struct fs_rail_work *work;
     bool by_latency;
     float near_latency;
-    int *labels; /* by node: a cluster, known by its first node, or FS_NONE */
-    int *scores; /* by cluster; zero between uses */
-    int *spare;  /* by node */
+    float usual_gbps; /* between the faster links */
+    int *labels;      /* by node: a cluster, known by its first node, or FS_NONE */
+    int *scores;      /* by cluster; zero between uses */
+    int *spare;       /* by node */
 };
+
+/* A slower link that any path can fill looks near to everyone. */
+static bool hides_distance(const struct clustering *clustering, uint32_t node)
+{
+    const struct fs_rail_survey *rail = clustering->work->rail;
+    return !clustering->by_latency && rail->measured_ports >= FEWEST_TO_SPARE_SOME &&
+           rail->ports[node].speed < rail->far_speed &&
+           clustering->usual_gbps >= fs_same_rate(clustering->work) * rail->ports[node].full;
+}
 
 static bool takes_part(const struct clustering *clustering, uint32_t node)
 {
     const struct fs_rail_survey *rail = clustering->work->rail;
-    return clustering->by_latency ? rail->ports[node].latency_us > 0 : fs_is_sound(rail, node);
+    return clustering->by_latency ? rail->ports[node].latency_us > 0
+                                  : fs_is_sound(rail, node) && !hides_distance(clustering, node);
 }
 
 /* 1 for a near cell, less than 0 for a far one and 0 for one that does not tell. */
@@ -139,7 +151,10 @@ static bool explains_matrix(const struct clustering *clustering)
     double votes[2] = {0};
     double near[2] = {0};
     uint32_t grouped = 0;
+    uint32_t telling = 0;
     for (uint32_t node = 0; node < clustering->work->run->node_count; node++) {
+        telling +=
+            clustering->work->rail->ports[node].cells > 0 && !hides_distance(clustering, node);
         if (labels[node] == FS_NONE)
             continue;
         grouped++;
@@ -151,8 +166,8 @@ static bool explains_matrix(const struct clustering *clustering)
         }
     }
     double most_near_outside = clustering->by_latency ? 0.1 : 0.5;
-    return 2 * grouped >= clustering->work->rail->measured_ports && votes[false] > 0 &&
-           near[true] >= 0.9 * votes[true] && near[false] <= most_near_outside * votes[false];
+    return 2 * grouped >= telling && votes[false] > 0 && near[true] >= 0.9 * votes[true] &&
+           near[false] <= most_near_outside * votes[false];
 }
 
 static bool cluster(struct clustering *clustering)
@@ -185,6 +200,12 @@ static bool cluster_by_latency(struct clustering *clustering)
 static bool cluster_by_rate(struct clustering *clustering)
 {
     const struct fs_rail_work *work = clustering->work;
+    size_t count = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++)
+        FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
+            if (fs_is_far_sample(work->rail, node, edge))
+                work->values[count++] = edge->gbps;
+    clustering->usual_gbps = fs_quantile(work->values, count, 0.5);
     clustering->by_latency = false;
     return work->rail->measured_ports >= 4 && fs_matrix_is_dense(work) && cluster(clustering);
 }

@@ -114,12 +114,31 @@ static size_t gather_levels(struct fs_rail_work *work, float speed, bool with_ta
 }
 
 /* The nodes that --nodes asks about are in doubt, so they stay out of the baseline if they can. */
-static float usual_level(struct fs_rail_work *work, float speed)
+static size_t gather_baseline(struct fs_rail_work *work, float speed)
 {
     size_t count = gather_levels(work, speed, false);
-    if (count < (size_t)2 * FS_SIDES)
-        count = gather_levels(work, speed, true);
-    return plateau(work->values, count, fs_quantile(work->values, count, 0.5), fs_same_rate(work));
+    return count < (size_t)2 * FS_SIDES ? gather_levels(work, speed, true) : count;
+}
+
+/* The median level of the next slower kind of link, or NAN if there is none. */
+static float slower_links_level(struct fs_rail_work *work, float speed)
+{
+    float slower = 0;
+    for (uint32_t node = 0; node < work->run->node_count; node++)
+        if (work->rail->ports[node].speed < speed)
+            slower = fmaxf(slower, work->rail->ports[node].speed);
+    return fs_quantile(work->values, slower > 0 ? gather_baseline(work, slower) : 0, 0.5);
+}
+
+/* Links that slower ones outrun are no baseline while some of their kind do better. */
+static float usual_level(struct fs_rail_work *work, float speed)
+{
+    float slower = slower_links_level(work, speed);
+    size_t count = gather_baseline(work, speed);
+    float median = fs_quantile(work->values, count, 0.5);
+    float top = fs_quantile(work->values, count, 0.9);
+    bool outrun = median < fs_same_rate(work) * slower && top > slower;
+    return plateau(work->values, count, outrun ? top : median, fs_same_rate(work));
 }
 
 static void set_baselines(struct fs_rail_work *work)

@@ -132,6 +132,20 @@ static void report_level(const struct subject *subject, enum fs_finding_list lis
     cite(subject, finding);
 }
 
+/* Once a port is proven slow one way, the other way is named too if it stops at the same rate. */
+static unsigned sides_stopping_at(const struct fs_port_case *retests, float gbps)
+{
+    unsigned sides = 0;
+    for (unsigned side = 0; side < FS_SIDES; side++) {
+        const struct fs_trials *trials = &retests->one_way[side];
+        uint32_t alike = 0;
+        for (uint32_t i = 0; trials->good == 0 && i < trials->count; i++)
+            alike += fs_is_same_rate(trials->items[i].cell->gbps, gbps);
+        sides |= (unsigned)(alike >= 2 && trials->outcome != FS_CLEARED) << side;
+    }
+    return sides;
+}
+
 static bool report_proven(const struct subject *subject)
 {
     const struct fs_port_case *retests = subject->retests;
@@ -143,9 +157,11 @@ static bool report_proven(const struct subject *subject)
     }
     if (!slow || subject->judge->survey->options.baseline == FS_BASELINE_MEAN)
         return false;
-    struct fs_finding *finding = add(subject, FS_STRAGGLERS, "slow", slow, CHECK_LINK);
     float rates[FS_SIDES] = {retests->one_way[FS_TX].gbps, retests->one_way[FS_RX].gbps};
-    finding->gbps = lowest_of(rates, slow);
+    float gbps = lowest_of(rates, slow);
+    struct fs_finding *finding =
+        add(subject, FS_STRAGGLERS, "slow", slow | sides_stopping_at(retests, gbps), CHECK_LINK);
+    finding->gbps = gbps;
     finding->baseline_gbps = retests->one_way[FS_TX].baseline_gbps;
     describe_rate(finding, ", confirmed by retests");
     cite(subject, finding);
@@ -240,6 +256,7 @@ static bool report_unproven_rate(const struct subject *subject, bool by_matrix)
         if (port->compared[side] == 0 && subject->on_rail->measured_ports > 2)
             weak &= ~(1u << side);
     if (proven) {
+        proven |= fs_is_same_rate(port->level[FS_TX], port->level[FS_RX]) ? weak : 0;
         report_level(subject, FS_STRAGGLERS, "slow", proven, " with every partner");
     } else if (weak) {
         report_level(subject, FS_SUSPECTS, "slow", weak, why_unproven(subject));

@@ -8,7 +8,8 @@
 #define BINS 128                /* each a hundredth of the full rate */
 #define FALSE_BLAME_CHANCE 1e-3 /* for a healthy port with no healthy partner near it */
 #define CHANCE_BEFORE_RETESTS 1e-2
-#define RARE 0.05 /* of the healthy cells between groups */
+#define LOPSIDED_CELLS 10 /* faster ones, all in one direction: a chance of one in a thousand */
+#define RARE 0.05         /* of the healthy cells between groups */
 
 enum distance {
     NEAR,
@@ -51,6 +52,22 @@ static void count_healthy_cells(struct odds *odds)
             odds->at_most[distance][bin] += odds->at_most[distance][bin - 1];
 }
 
+/* A leaf-mate is fast only with ports that this one never met, bar a lightly loaded path or two. */
+static bool may_be_mate(const struct odds *odds, uint32_t node, unsigned side, uint32_t other)
+{
+    const struct fs_rail_survey *rail = odds->work->rail;
+    const struct fs_port_survey *own = &rail->ports[node];
+    uint32_t shared = 0;
+    uint32_t faster = 0;
+    FS_EACH_EDGE (edge, &odds->work->matrix, other, side) {
+        if (odds->met[edge->peer] && fs_edge_is_fair(rail, edge, side)) {
+            shared++;
+            faster += edge->gbps > FS_NO_HIGHER * own->best[side];
+        }
+    }
+    return faster < 3 || 8 * faster < shared;
+}
+
 /* Whether a sound port that this one never met usually runs as slowly: they may share a leaf. */
 static bool resembles_stranger(const struct odds *odds, uint32_t node, unsigned side)
 {
@@ -59,8 +76,11 @@ static bool resembles_stranger(const struct odds *odds, uint32_t node, unsigned 
     for (uint32_t other = 0; other < work->run->node_count; other++) {
         const struct fs_port_survey *port = &work->rail->ports[other];
         float usual = fmaxf(port->median[FS_TX], port->median[FS_RX]);
-        if (!odds->met[other] && fs_is_sound(work->rail, other) && port->speed >= own->speed &&
-            usual <= FS_NO_HIGHER * own->best[side] && usual >= 0.7f * own->median[side])
+        bool elsewhere = own->group != FS_NONE && !own->group_is_guess && port->group != FS_NONE &&
+                         port->group != own->group;
+        if (!odds->met[other] && !elsewhere && fs_is_sound(work->rail, other) &&
+            port->speed >= own->speed && usual <= FS_NO_HIGHER * own->best[side] &&
+            usual >= 0.7f * own->median[side] && may_be_mate(odds, node, side, other))
             return true;
     }
     return false;
@@ -101,11 +121,8 @@ static bool met_all(const struct odds *odds)
 
 static bool has_same_levels(const struct fs_port_survey *a, const struct fs_port_survey *b)
 {
-    for (unsigned side = 0; side < FS_SIDES; side++)
-        if (!(a->level[side] <= FS_NO_HIGHER * b->level[side] &&
-              b->level[side] <= FS_NO_HIGHER * a->level[side]))
-            return false;
-    return true;
+    return fs_is_same_rate(a->level[FS_TX], b->level[FS_TX]) &&
+           fs_is_same_rate(a->level[FS_RX], b->level[FS_RX]);
 }
 
 /* Ports that stop at one rate, and were never measured together, may be a leaf of their own. */
@@ -147,17 +164,27 @@ static bool has_slow_paths(const struct odds *odds, uint32_t node, unsigned side
            fs_beyond_chance(lower, cells, rate, 0.01);
 }
 
+/* Whether its sound direction shows that its paths usually give this rate, and seldom more. */
+static bool is_mirrored(const struct fs_rail_work *work, uint32_t node, unsigned side)
+{
+    const struct fs_port_survey *port = &work->rail->ports[node];
+    float ceiling = FS_NO_HIGHER * port->best[side];
+    uint32_t faster = 0;
+    FS_EACH_EDGE (edge, &work->matrix, node, !side)
+        faster += edge->gbps > ceiling;
+    return !(port->concerns >> !side & 1) && port->median[!side] <= ceiling &&
+           FS_NO_HIGHER * port->median[!side] >= port->level[side] && faster < LOPSIDED_CELLS;
+}
+
 static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
 {
     const struct fs_rail_work *work = odds->work;
     const struct fs_rail_survey *rail = work->rail;
     struct fs_port_survey *port = &rail->ports[node];
     float best = port->best[side];
-    /* Its sound direction shows what its paths usually give. */
-    bool mirrored = !(port->concerns >> !side & 1) && port->median[!side] <= FS_NO_HIGHER * best &&
-                    FS_NO_HIGHER * port->median[!side] >= port->level[side];
     double chances[DISTANCES] = {chance_of_cell(odds, NEAR, best / port->full),
-                                 mirrored || resembles_stranger(odds, node, side)
+                                 is_mirrored(work, node, side) ||
+                                         resembles_stranger(odds, node, side)
                                      ? 1
                                      : chance_of_cell(odds, FAR, best / rail->far_full)};
     uint32_t near_cells = 0;
@@ -165,9 +192,13 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     uint32_t unexampled = 0; /* cells slower than any between healthy ports at that distance */
     uint32_t at_level = 0;
     FS_EACH_EDGE (edge, &work->matrix, node, side) {
-        if (!fs_edge_is_fair(rail, edge, side) || rail->ports[edge->peer].speed < port->speed)
-            continue;
+        const struct fs_port_survey *peer = &rail->ports[edge->peer];
         bool near = fs_same_group(rail, node, edge->peer);
+        /* A weak leaf-mate that does much better with others did not set this rate. */
+        bool outruns = near && !peer->group_is_guess && edge->gbps >= 0 &&
+                       best < rail->limit * peer->level[!side];
+        if (!(fs_edge_is_fair(rail, edge, side) || outruns) || peer->speed < port->speed)
+            continue;
         double own = chances[near ? NEAR : FAR];
         near_cells += near;
         unexampled += own == 0;

@@ -94,7 +94,8 @@ static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
 {
     if (!is_slowness(model) || !is_slowness(other))
         return is_failure(model) && (is_failure(other) || is_kind(other, "flapping"));
-    if (is_kind(model, "partly-slow") && is_slow_inside_leaf(judge, other))
+    if ((is_kind(model, "partly-slow") && is_slow_inside_leaf(judge, other)) ||
+        (other->list == FS_STRAGGLERS && other->direction & ~uncleared_sides(judge, model)))
         return false;
     for (unsigned side = 0; side < FS_SIDES; side++)
         if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
@@ -185,7 +186,15 @@ static bool points_at_switch(struct merger *merger, const struct fs_finding *mod
     uint32_t size;
 
     uint32_t count = gather(merger, model, group, alike, &size);
-    if (count < 2 || size == rail_size)
+    if (size == rail_size)
+        return false;
+    /* Ports with faults of their own, on top of the switch's, are not alike. None is spared. */
+    double others_found = fmax(0, (double)merger->findings_on[model->rail] - size);
+    if (size > 2 && model->direction == FS_DIRECTION_BOTH &&
+        fs_beyond_chance(size, size, (others_found + 0.5) / (rail_size - size + 1), 0.005) &&
+        none_is_spared(merger, model, group))
+        return true;
+    if (count < 2)
         return false;
     if (size == 2)
         return merger->findings_on[model->rail] == count;

@@ -128,6 +128,11 @@ bool fs_beyond_chance(uint64_t count, uint64_t trials, double rate, double chanc
 /* The share under which a reading is slow, given a threshold in percent and its noise. */
 float fs_slow_limit(double threshold, float noise);
 
+static inline bool fs_is_same_rate(float a, float b)
+{
+    return a <= FS_NO_HIGHER * b && b <= FS_NO_HIGHER * a;
+}
+
 static inline bool fs_same_group(const struct fs_rail_survey *rail, uint32_t a, uint32_t b)
 {
     return rail->ports[a].group != FS_NONE && rail->ports[a].group == rail->ports[b].group;

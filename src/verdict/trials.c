@@ -137,8 +137,9 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if (run->node_count < FS_FEWEST_FOR_FAR_REFERENCES && port->one_hop_farther &&
         item->one_way[!side].good == 0)
         return true;
-    /* A direction that can reach the full rate is not blamed for what collisions do to others. */
-    if (!(port->concerns >> side & 1) && fs_far_is_slower(rail) &&
+    /* A direction whose ceiling the sweep did not find is not blamed for what collisions do. */
+    bool outgrew_sweep = gbps * own->limit / own->near_share > port->level[side];
+    if ((!(port->concerns >> side & 1) || outgrew_sweep) && fs_far_is_slower(rail) &&
         gbps >= rail->limit * rail->usual_low * rail->far_full)
         return true;
     if (gbps < own->limit * best_with_doubtful_partner(cases, item, side))
@@ -164,8 +165,9 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
         return false;
     if (fs_too_many_weak(run, rail) && !fs_is_software(run) && item->one_way[!side].good == 0)
         return true;
-    /* A pair that beats every healthy pair between groups must be inside one. */
-    if (!placed && of_far_top * close > 1)
+    /* A pair that beats every healthy pair between groups must be inside one, unless latency says
+     * no. */
+    if (!placed && of_far_top * close > 1 && rail->group_source != FS_GROUPS_BY_LATENCY)
         return false;
     return !(gbps < own->limit * own->far_share * rail->far_full);
 }
@@ -209,7 +211,8 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
                           struct fs_trials *trials)
 {
     const struct fs_rail_cases *own = &cases->rails[item->rail];
-    const struct fs_port_survey *port = &cases->survey->rails[item->rail].ports[item->node];
+    const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
+    const struct fs_port_survey *port = &rail->ports[item->node];
     struct reading_counts counts = count_readings(cases, item, trials);
 
     trials->gbps = fs_quantile(counts.rates, counts.rated, 0.5);
@@ -219,12 +222,13 @@ static void judge_one_way(const struct fs_cases *cases, const struct fs_port_cas
 
     bool fairly_tried = counts.partners >= 2 && counts.witness_heard && !own->references_failed;
     bool only_failed = counts.failed >= FS_TRIALS_TO_BLAME && counts.rated + counts.distant == 0;
-    bool enough_rates = counts.rated >= FS_TRIALS_TO_BLAME;
+    /* Collisions can pick out a path, and then its end, so a clean sweep takes more to overturn. */
+    bool may_collide = !port->concerns && port->group == FS_NONE && rail->slow_cells > 2 * FS_SIDES;
+    bool enough_rates = counts.rated >= (may_collide ? FS_MOST_TRIALS : FS_TRIALS_TO_BLAME);
     /*
      * With no known leaf, collisions spoil many retests and hold the references down. A direction
      * that the whole matrix shows to be slow then need only stay short of the full rate.
      */
-    const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
     bool stays_slow = port->proven_by_matrix >> (trials - item->one_way) & 1 &&
                       port->group == FS_NONE && cases->survey->run->mode == FS_MODE_FULL &&
                       fs_far_is_slower(rail) && !fs_is_software(cases->survey->run) &&

@@ -3,10 +3,7 @@
 
 #include "verdict/cases.h"
 
-static bool is_same_rate(float a, float b)
-{
-    return a <= FS_NO_HIGHER * b && b <= FS_NO_HIGHER * a;
-}
+#define USUAL_LEAF_PORTS 32 /* half of a 64-port switch */
 
 static float best_retest(const struct fs_trials *trials)
 {
@@ -30,7 +27,7 @@ static bool shares_ceiling(const struct fs_cases *cases, const struct fs_port_ca
             continue;
         float tx = best_retest(&other->one_way[FS_TX]);
         float rx = best_retest(&other->one_way[FS_RX]);
-        if (is_same_rate(fmaxf(tx, rx), gbps) &&
+        if (fs_is_same_rate(fmaxf(tx, rx), gbps) &&
             fminf(tx, rx) < cases->rails[item->rail].limit * gbps)
             return true;
     }
@@ -64,15 +61,23 @@ static bool only_slower_links_cross(const struct fs_cases *cases, const struct f
         equals++;
     }
     return shown > 0 && gbps >= rail->limit * shown &&
-           (rail->group_count > 0 || 2 * equals < rail->measured_ports);
+           (rail->group_count > 0 ||
+            (2 * equals < rail->measured_ports && equals <= USUAL_LEAF_PORTS));
 }
 
-/* The sweep met the top of the paths between groups far more often than a few references do. */
-static bool stops_at_far_top(const struct fs_rail_survey *rail, const struct fs_port_survey *port)
+/*
+ * The sweep met the top of the paths between groups far more often than a few references do. But
+ * if those reach the full rate, that top came from its load.
+ */
+static bool stops_at_far_top(const struct fs_cases *cases, const struct fs_port_case *item)
 {
+    const struct fs_rail_survey *rail = &cases->survey->rails[item->rail];
+    const struct fs_rail_cases *own = &cases->rails[item->rail];
+    const struct fs_port_survey *port = &rail->ports[item->node];
     return rail->top_share < rail->limit &&
-           is_same_rate(fmaxf(port->best[FS_TX], port->best[FS_RX]),
-                        rail->top_share * rail->far_full);
+           !(own->far_share > sqrtf(own->limit) * own->near_share) &&
+           fs_is_same_rate(fmaxf(port->best[FS_TX], port->best[FS_RX]),
+                           rail->top_share * rail->far_full);
 }
 
 /* A direction that can reach the full rate, yet also ran at this one, shows a path that gives it.
@@ -80,7 +85,7 @@ static bool stops_at_far_top(const struct fs_rail_survey *rail, const struct fs_
 static bool path_gave_rate(const struct fs_trials *opposite, float gbps)
 {
     for (uint32_t i = 0; opposite->good > 0 && i < opposite->count; i++)
-        if (is_same_rate(opposite->items[i].cell->gbps, gbps))
+        if (fs_is_same_rate(opposite->items[i].cell->gbps, gbps))
             return true;
     return false;
 }
@@ -97,9 +102,9 @@ bool fs_uplink_explains(const struct fs_cases *cases, const struct fs_port_case 
     if (rail->group_count == 0 && !fs_far_is_slower(rail) &&
         path_gave_rate(&item->one_way[!side], gbps))
         return true;
-    if (!is_same_rate(best_retest(&item->one_way[FS_TX]), best_retest(&item->one_way[FS_RX])))
+    if (!fs_is_same_rate(best_retest(&item->one_way[FS_TX]), best_retest(&item->one_way[FS_RX])))
         return false;
     return only_slower_links_cross(cases, item, gbps) ||
-           (rail->group_count > 0 ? stops_at_far_top(rail, port)
+           (rail->group_count > 0 ? stops_at_far_top(cases, item)
                                   : shares_ceiling(cases, item, gbps));
 }

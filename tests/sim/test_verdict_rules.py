@@ -150,6 +150,7 @@ def test_ceiling_shared_with_a_faulty_port_may_be_their_uplink(db):
         pytest.param(9099, id="leaves drawn on a rail with no baseline"),
         pytest.param(14066, id="sound direction collides at the same rate"),
         pytest.param(24706, id="import with one healthy pair"),
+        pytest.param(55894, id="lone by its latency, and faster than a leaf with slow uplinks"),
     ],
 )
 def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
@@ -157,9 +158,35 @@ def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
     assert score["healthy_ports_blamed"] == 0
 
 
-def test_a_switch_is_not_blamed_on_ports_whose_retests_left_a_direction_open():
-    score = simulate("--fabrics 1 --nodes 256 --seed 3000239 --no-counters")["robust"]
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(3000239, id="bad switch, and retests that left a direction open"),
+        pytest.param(4015553, id="bad switch, most of whose ports have faults of their own"),
+        pytest.param(4015146, id="bad switch that holds most of the faster links"),
+        pytest.param(4015242, id="lone node, where slower links hide the leaves"),
+        pytest.param(4009550, id="three collisions after a clean sweep"),
+        pytest.param(4024895, id="slow under load, then retested over a shared uplink"),
+    ],
+)
+def test_port_is_not_blamed_for_its_switch_or_its_uplinks(seed):
+    score = simulate(f"--fabrics 1 --nodes 256 --seed {seed} --no-counters")["robust"]
     assert score["healthy_ports_blamed"] == 0
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(4005644, id="sparse import whose paths collide"),
+        pytest.param(4011296, id="import in which one leaf alone sees the port's level"),
+        pytest.param(4006308, id="top rate between leaves that came from the load"),
+        pytest.param(4011198, id="more of the faster links than one leaf holds"),
+        pytest.param(4008919, id="a whole leaf slow, in different directions"),
+    ],
+)
+def test_slow_ports_are_named_where_no_path_explains_them(seed):
+    score = simulate(f"--fabrics 1 --nodes 256 --seed {seed} --no-counters")["robust"]
+    assert score["slow_ports_named"] >= 0.95 * score["slow_ports_counted"] > 0
 
 
 @pytest.mark.parametrize("latency", ["", "--no-latency"])
