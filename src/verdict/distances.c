@@ -151,6 +151,9 @@ static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct me
     port->group = nearest_group(work, node, ~port->concerns & FS_WEAK, 3, means);
     if (port->group != FS_NONE)
         return;
+    /* Among many groups of two, some will fit by chance, and no retest can correct that. */
+    if (fs_is_bare_matrix(work->run) && 2 * rail->placed_ports < 5 * rail->group_count)
+        return;
     /* One that is alone on its leaf stops at the most that a far pair gets: only retests tell. */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;

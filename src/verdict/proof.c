@@ -216,6 +216,9 @@ static void weigh_side(const struct odds *odds, uint32_t node, unsigned side)
     /* A cell or two between healthy ports do not show what healthy paths can give. */
     if (odds->at_most[NEAR][BINS - 1] + odds->at_most[FAR][BINS - 1] < several)
         return;
+    /* Where healthy cells inside a leaf dip this low, one of many ports will have had a few. */
+    if (near_cells > 0 && chances[NEAR] > 0)
+        chance *= fmax(1, rail->measured_ports / 10.0);
     if ((unexampled >= several || chance < FALSE_BLAME_CHANCE) && at_level >= several &&
         port->level[side] < rail->limit * port->full && best < sqrtf(rail->limit) * port->full)
         port->proven_by_matrix |= 1u << side;

@@ -59,6 +59,16 @@ static unsigned uncleared_sides(const struct fs_judge *judge, const struct fs_fi
     return sides;
 }
 
+/* The directions in which a retest reached the full rate. */
+static unsigned full_rate_sides(const struct fs_judge *judge, const struct fs_finding *finding)
+{
+    const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
+    unsigned sides = 0;
+    for (unsigned side = 0; item && side < FS_SIDES; side++)
+        sides |= (unsigned)(item->one_way[side].good > 0) << side;
+    return sides;
+}
+
 static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
                   const struct fs_finding *b)
 {
@@ -95,7 +105,7 @@ static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
     if (!is_slowness(model) || !is_slowness(other))
         return is_failure(model) && (is_failure(other) || is_kind(other, "flapping"));
     if ((is_kind(model, "partly-slow") && is_slow_inside_leaf(judge, other)) ||
-        (other->list == FS_STRAGGLERS && other->direction & ~uncleared_sides(judge, model)))
+        (other->list == FS_STRAGGLERS && other->direction & full_rate_sides(judge, model)))
         return false;
     for (unsigned side = 0; side < FS_SIDES; side++)
         if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
