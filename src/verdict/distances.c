@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "verdict/stages.h"
 
+#define CHANCE_OF_FALSE_MATES 0.02
+
 /* A running mean of shares, for each group. */
 struct mean {
     float sum;
@@ -118,51 +120,66 @@ static int nearest_group(const struct fs_rail_work *work, uint32_t node, unsigne
     return nearest;
 }
 
-/*
- * The group of usual size that always sees the port's level, where few other ports do. It goes by
- * the means that nearest_group left.
- */
-static int outstanding_group(const struct fs_rail_survey *rail, const struct mean *means)
+/* These two go by the means that nearest_group left. The first is a share of the port's cells. */
+static double at_level_outside(const struct fs_rail_survey *rail, const struct mean *means, int own)
 {
     uint32_t cells = 0;
     uint32_t low = 0;
+    for (int group = 0; group < (int)rail->group_count; group++) {
+        cells += group == own ? 0 : means[group].count;
+        low += group == own ? 0 : means[group].low;
+    }
+    return 1 - (low + 0.5) / (cells + 1);
+}
+
+/* The one group of usual size that always sees the port's level, where few other ports do. */
+static int outstanding_group(const struct fs_rail_survey *rail, const struct mean *means)
+{
     uint32_t met = 0;
+    uint32_t rival_cells = 0;
     int best = FS_NONE;
     for (uint32_t group = 0; group < rail->group_count; group++) {
-        cells += means[group].count;
-        low += means[group].low;
         met += means[group].count > 0;
-        if (means[group].low == 0 && (best == FS_NONE || means[group].count > means[best].count))
-            best = (int)group;
+        if (means[group].low > 0)
+            continue;
+        uint32_t most = best == FS_NONE ? 0 : means[best].count;
+        rival_cells = FS_MAX(rival_cells, FS_MIN(most, means[group].count));
+        best = means[group].count > most ? (int)group : best;
     }
     if (best == FS_NONE || met < 3 || means[best].count < 2 * FS_SIDES ||
+        2 * rival_cells > means[best].count ||
         2 * rail->groups[best].size * rail->group_count < rail->placed_ports)
         return FS_NONE;
-    double elsewhere = 1 - (low + 0.5) / (cells - means[best].count + 1);
     double partners = means[best].count / (double)FS_SIDES;
-    return pow(elsewhere, partners) * rail->group_count < 0.05 ? best : FS_NONE;
+    double chance = pow(at_level_outside(rail, means, best), partners) * rail->group_count;
+    return chance < CHANCE_OF_FALSE_MATES ? best : FS_NONE;
 }
 
 static void attach_weak_port(struct fs_rail_work *work, uint32_t node, struct mean *means)
 {
     struct fs_rail_survey *rail = work->rail;
     struct fs_port_survey *port = &rail->ports[node];
+    bool bare = fs_is_bare_matrix(work->run);
     /* A sound direction that met a whole group at the full rate leaves no doubt. */
     port->group = nearest_group(work, node, ~port->concerns & FS_WEAK, 3, means);
-    if (port->group != FS_NONE)
+    /* Among many groups of two, some will fit by chance, and only retests can correct that. */
+    if (port->group != FS_NONE || (bare && 2 * rail->placed_ports < 5 * rail->group_count))
         return;
-    /* Among many groups of two, some will fit by chance, and no retest can correct that. */
-    if (fs_is_bare_matrix(work->run) && 2 * rail->placed_ports < 5 * rail->group_count)
-        return;
-    /* One that is alone on its leaf stops at the most that a far pair gets: only retests tell. */
+    port->group_is_guess = true;
+    port->group = nearest_group(work, node, FS_WEAK, 4, means);
+    /*
+     * One that is alone on its leaf stops at the most that a far pair gets, and with many groups.
+     * Only retests tell it from a slow one.
+     */
     float over_far_top =
         fminf(port->level[FS_TX], port->level[FS_RX]) / rail->far_full / rail->top_share;
-    bool may_be_alone = fs_is_bare_matrix(work->run) && over_far_top > rail->limit &&
-                        over_far_top * fs_same_rate(work) < 1;
-    port->group = nearest_group(work, node, FS_WEAK, 4, means);
+    bool may_be_alone =
+        bare && over_far_top * fs_same_rate(work) < 1 &&
+        (over_far_top > rail->limit || at_level_outside(rail, means, port->group) > 0.5);
     if (may_be_alone || port->group == FS_NONE)
         port->group = outstanding_group(rail, means);
-    port->group_is_guess = true;
+    if (may_be_alone && at_level_outside(rail, means, port->group) > 0.5)
+        port->group = FS_NONE;
 }
 
 static bool distance_may_explain(const struct fs_rail_work *work, uint32_t node)

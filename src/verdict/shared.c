@@ -201,7 +201,7 @@ static bool points_at_switch(struct merger *merger, const struct fs_finding *mod
     /* Ports with faults of their own, on top of the switch's, are not alike. None is spared. */
     double others_found = fmax(0, (double)merger->findings_on[model->rail] - size);
     if (size > 2 && model->direction == FS_DIRECTION_BOTH &&
-        fs_beyond_chance(size, size, (others_found + 0.5) / (rail_size - size + 1), 0.005) &&
+        fs_beyond_chance(size, size, (others_found + 0.5) / (rail_size - size + 1), 0.02) &&
         none_is_spared(merger, model, group))
         return true;
     if (count < 2)

@@ -124,9 +124,13 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     unsigned side = trial->cell->src == item->node ? FS_TX : FS_RX;
     float gbps = trial->cell->gbps;
     bool placed = port->group != FS_NONE && !port->group_is_guess;
-    if ((placed && fs_same_group(rail, item->node, trial->partner)) ||
-        gbps >= own->limit * own->near_share * port->full)
+    float of_level = gbps / own->near_share / port->level[side];
+    /* A port that was already weak in the sweep cannot be what holds it down further. */
+    bool held_down = port->concerns >> side & 1 && of_level < own->limit && fs_far_is_slower(rail);
+    if (gbps >= own->limit * own->near_share * port->full)
         return false;
+    if (placed && fs_same_group(rail, item->node, trial->partner))
+        return held_down && rail->group_source == FS_GROUPS_BY_RATE;
     if (is_mirrored(cases, item, side, trial) || crowd_explains(cases, item, side) ||
         fs_uplink_explains(cases, item, side, gbps))
         return true;
@@ -144,7 +148,10 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
         return true;
     if (gbps < own->limit * best_with_doubtful_partner(cases, item, side))
         return true;
-    float of_level = gbps / own->near_share / port->level[side];
+    /* Healthy pairs between groups ran at this very rate, in the same steps. */
+    if (rail->group_count > 0 && own->far_references >= 2 &&
+        fs_is_same_rate(gbps, own->far_share * rail->far_full))
+        return true;
     float of_far_top = gbps / rail->far_full / own->far_top_share;
     float close = sqrtf(own->limit);
     bool beats_far_top = of_far_top > fminf(1 / close, 1.03f + 2 * rail->noise);
@@ -153,8 +160,7 @@ static bool distance_explains(const struct fs_cases *cases, const struct fs_port
     if (repeats_level && fs_same_group(rail, item->node, trial->partner) &&
         rail->groups[port->group].size >= 3 && (of_far_top < close || beats_far_top))
         return false;
-    /* A port that was already weak in the sweep cannot be what holds it down further. */
-    if (port->concerns >> side & 1 && of_level < own->limit && fs_far_is_slower(rail))
+    if (held_down)
         return true;
     if (!placed && may_have_queued(rail, item->node, 2))
         return true;

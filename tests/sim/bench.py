@@ -19,7 +19,7 @@ FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
 OVERHEAD = 0.03
 SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
-HELD_OUT_SEED = 7_000_000  # the rules were tuned on lower seeds
+HELD_OUT_SEED = 9_000_000  # the rules were tuned on lower seeds
 
 
 def simulate(flags, *more):
