@@ -9,9 +9,10 @@
 
 #define MOST_PINGS 1000
 #define FEWEST_PINGS 12
-#define PING_PATIENCE (250 * FS_MILLISECOND) /* every other pair is waiting meanwhile */
-#define WINDOW_GRACE (1500 * FS_MILLISECOND) /* for warm-up, before a fixed window is given up */
-#define LONGEST_LAG (2 * FS_SECOND)          /* that a retest outlasts */
+#define SLOW_PINGS_TIME (25 * FS_MILLISECOND) /* the most to spend on reaching that many */
+#define PING_PATIENCE (250 * FS_MILLISECOND)  /* every other pair is waiting meanwhile */
+#define WINDOW_GRACE (1500 * FS_MILLISECOND)  /* for warm-up, before a fixed window is given up */
+#define LONGEST_LAG (2 * FS_SECOND)           /* that a retest outlasts */
 #define STEPS_PER_LAG 10 /* a delta may be put on a span at least this many times the lag */
 
 static void announce(struct fs_measurement *measurement, enum fs_progress progress)
@@ -44,7 +45,7 @@ static void time_pings(struct fs_measurement *measurement)
     size_t count = 0;
     uint64_t started = fs_now();
     for (uint64_t now = started; count < MOST_PINGS;) {
-        if (now - started > (count < FEWEST_PINGS ? PING_PATIENCE / 5 : budget) ||
+        if (now - started > (count < FEWEST_PINGS ? FS_MAX(SLOW_PINGS_TIME, budget) : budget) ||
             !transport->ping(measurement->link, now + PING_PATIENCE))
             break;
         uint64_t sent = now;

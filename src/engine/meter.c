@@ -6,6 +6,12 @@
 #include "plan/window.h"
 
 #define SLICES_IN_FIXED_WINDOW 20
+/*
+ * Completions can fall half a lump behind, or catch up, and stay so. More slices do not reveal
+ * that; only more lumps dilute it.
+ */
+#define FEWEST_LUMPS 14
+#define LATENESS_LUMPS 0.33 /* what it adds to the deviation of a slice's bytes */
 #define LONGEST_RAMP (500 * FS_MILLISECOND)
 
 void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now)
@@ -50,6 +56,18 @@ static double lasting_deviation(const struct fs_meter *meter)
     return sqrt(FS_CLAMP(squares + 2 * neighbours, squares / 4, squares) / (meter->slices - 1));
 }
 
+static bool has_settled(const struct fs_meter *meter)
+{
+    uint64_t bytes = meter->last.bytes - meter->first.bytes;
+    if (meter->slices < 2 || bytes < FEWEST_LUMPS * meter->grain)
+        return false;
+    double lumps_in_slice = (double)bytes / meter->slices / (double)FS_MAX(meter->grain, 1);
+    double lateness = LATENESS_LUMPS / lumps_in_slice * meter->slice_mean;
+    double deviation = lasting_deviation(meter);
+    return fs_window_settled(meter->last.time - meter->first.time, meter->slices, meter->slice_mean,
+                             sqrt(fmax(0, deviation * deviation - lateness * lateness)));
+}
+
 static bool fills_slice(const struct fs_meter *meter, struct fs_mark end)
 {
     return end.time - meter->last.time >= meter->slice_length &&
@@ -79,9 +97,8 @@ static void set_boundary(struct fs_meter *meter, struct fs_mark mark)
     meter->last = mark;
     if (fills_window(meter, mark))
         meter->settled = meter->closed = true;
-    else if (meter->window == 0 && meter->slices > 1)
-        meter->settled |= fs_window_settled(mark.time - meter->first.time, meter->slices,
-                                            meter->slice_mean, lasting_deviation(meter));
+    else if (meter->window == 0)
+        meter->settled |= has_settled(meter);
 }
 
 /*

@@ -48,6 +48,26 @@ static void a_steady_link_settles_in_the_shortest_window(void **state)
     }
 }
 
+static void lumps_that_fall_behind_neither_skew_a_slow_link_nor_keep_it_waiting(void **state)
+{
+    (void)state;
+    const double gbps = 0.005;
+    const uint64_t lump = 32768;
+    for (uint64_t late_after = 100; late_after < 1000; late_after += 50) {
+        struct fs_meter meter;
+        uint64_t now = FS_SECOND;
+        fs_meter_start(&meter, 0, now);
+        flow(&meter, &now, now + late_after * FS_MILLISECOND, gbps, lump);
+        if (!meter.settled) {
+            now += 26 * FS_MILLISECOND;
+            flow(&meter, &now, now + 5 * FS_SECOND, gbps, lump);
+        }
+        struct fs_rate rate = fs_meter_rate(&meter);
+        assert_in_range(rate.nanoseconds, 700 * FS_MILLISECOND, 900 * FS_MILLISECOND);
+        assert_true(fabs(gbps_of(rate) / gbps - 1) < 0.04);
+    }
+}
+
 static void a_pause_shows_in_the_slowest_slice(void **state)
 {
     (void)state;
@@ -187,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_steady_link_settles_in_the_shortest_window),
+        cmocka_unit_test(lumps_that_fall_behind_neither_skew_a_slow_link_nor_keep_it_waiting),
         cmocka_unit_test(a_pause_shows_in_the_slowest_slice),
         cmocka_unit_test(a_link_that_stops_is_not_timed_to_its_last_completion),
         cmocka_unit_test(a_link_too_slow_for_the_window_is_timed_through_the_drain),
