@@ -12,6 +12,8 @@
 #include "engine/interfaces.h"
 #include "verbs/link.h"
 
+#define LOOK_UP_MILLISECONDS 1000
+
 struct greeting {
     uint64_t secret;
     uint64_t qp;
@@ -63,20 +65,23 @@ static int milliseconds_left(uint64_t deadline)
     return (int)(fs_time_left(deadline) / FS_MILLISECOND) + 1;
 }
 
-static bool resolve_peer(struct fs_verbs_link *link, uint64_t deadline, struct fs_error *error)
+static bool resolve_peer(struct fs_verbs_link *link, uint32_t qp, uint64_t deadline,
+                         struct fs_error *error)
 {
     struct sockaddr_storage local;
     struct sockaddr_storage remote;
     fs_address_to_socket(link->own.ip_address, 0, &local);
     fs_address_to_socket(link->peer.ip_address, link->peer.cm_port, &remote);
-    for (uint32_t i = 0; i < link->qp_count; i++) {
-        if (!create_id(link, &link->cm_ids[i], error))
-            return false;
-        if (rdma_resolve_addr(link->cm_ids[i], (struct sockaddr *)&local,
-                              (struct sockaddr *)&remote, milliseconds_left(deadline)) != 0)
-            return failed("rdma_resolve_addr", error);
-    }
-    return true;
+    /* Once ARP has given up, the kernel only waits out this time, so it is asked again instead. */
+    int left = milliseconds_left(deadline);
+    int patience = left > 2 * LOOK_UP_MILLISECONDS + 100 ? LOOK_UP_MILLISECONDS : left;
+    if (link->cm_ids[qp])
+        rdma_destroy_id(link->cm_ids[qp]);
+    link->cm_ids[qp] = NULL;
+    return create_id(link, &link->cm_ids[qp], error) &&
+           (rdma_resolve_addr(link->cm_ids[qp], (struct sockaddr *)&local,
+                              (struct sockaddr *)&remote, patience) == 0 ||
+            failed("rdma_resolve_addr", error));
 }
 
 static bool next_event(struct fs_verbs_link *link, uint64_t deadline, struct event *event,
@@ -143,6 +148,11 @@ static bool handle_event(struct fs_verbs_link *link, const struct event *event, 
     uint32_t qp = 0;
     while (qp + 1 < link->qp_count && link->cm_ids[qp] != event->id)
         qp++;
+    if ((event->type == RDMA_CM_EVENT_ADDR_ERROR || event->type == RDMA_CM_EVENT_ROUTE_ERROR) &&
+        fs_time_left(deadline) > FS_SECOND) {
+        fs_sleep(50 * FS_MILLISECOND);
+        return resolve_peer(link, qp, deadline, error);
+    }
     switch (event->type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         return rdma_resolve_route(event->id, milliseconds_left(deadline)) == 0 ||
@@ -165,8 +175,9 @@ static bool handle_event(struct fs_verbs_link *link, const struct event *event, 
 
 bool fs_cm_connect(struct fs_verbs_link *link, uint64_t deadline, struct fs_error *error)
 {
-    if (link->base.spec.initiator && !resolve_peer(link, deadline, error))
-        return false;
+    for (uint32_t qp = 0; link->base.spec.initiator && qp < link->qp_count; qp++)
+        if (!resolve_peer(link, qp, deadline, error))
+            return false;
     for (uint32_t established = 0; established < link->qp_count;) {
         struct event event;
         if (!next_event(link, deadline, &event, error) ||

@@ -100,6 +100,21 @@ def test_a_healthy_fabric_fills_every_cell_whatever_its_gid_indices(lab, change,
     assert query(db, facts, "connect") == [(mode,)]
 
 
+def test_lost_arp_replies_neither_fail_a_pair_nor_cost_its_time_out(lab, change):
+    setting = "/proc/sys/net/ipv4/conf/eth1/arp_ignore"
+    answer_again = f"echo {lab.on(1, f'cat {setting}').strip()} >{setting}"
+    in_guest(change, 1, f"ip neigh flush dev eth1; echo 8 >{setting}", answer_again)
+    lab.on(0, "ip neigh flush dev eth1")
+    db = lab.new_db()
+    options = ("--db", db, "--connect", "rdmacm", "--pair-timeout", 200, "--duration", 0.5)
+    with lab.started("mpirun", "-np", 2, lab.program, *options) as job:
+        gave_up = "ip neigh show dev eth1 | grep -q FAILED"
+        lab.on(0, f"for i in {{1..1000}}; do {gave_up} && exit; sleep .02; done; false")
+        lab.on(1, answer_again)
+        job.wait(120)
+    assert query(db, "SELECT DISTINCT status, error FROM measurements") == [("ok", None)]
+
+
 def test_one_way_limits_are_named_with_their_direction(lab):
     lab("shape", 1, 0, "tx", "2.5mbit")
     lab("shape", 2, 1, "rx", "2.5mbit")
