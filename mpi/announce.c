@@ -11,7 +11,7 @@
 #include "plan/window.h"
 
 #define MOST_LINES 8 /* of one kind, so that a large cluster does not scroll the rest away */
-#define BYTES_PER_CELL 70
+#define BYTES_PER_CELL 80
 
 static const char *fact_or_dash(const struct fs_facts *facts, const char *name)
 {
