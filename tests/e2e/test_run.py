@@ -125,7 +125,7 @@ def test_a_dry_run_predicts_the_sweep_and_stores_nothing(db):
 
 
 def test_a_soak_of_one_node_repeats_against_its_partners(db):
-    options = ("--db", db, *TCP, "--nodes", "n1", "--partners", "n[2-3]", "--soak", 1.5)
+    options = ("--db", db, *TCP, "--nodes", "n1", "--partners", "n[2-3]", "--soak", 3)
     run(*named("n1", "n2", "n3", "n4", options=options))
     assert rows(db, "SELECT DISTINCT dst FROM matrix WHERE src = 'n1' ORDER BY 1") == [
         ("n2",),

@@ -9,7 +9,8 @@ from conftest import need
 from sweeps import FULL_SIZE, Sweep, on_loopback, query, stored_steps
 
 RANKS, REPEATS = (64, 10) if FULL_SIZE else (16, 1)
-OPTIONS = ("--duration", "0.05", "--qps", "2", "--threshold", "99", "--pair-timeout", "60")
+WINDOW = "0.05" if FULL_SIZE else "0.25"  # a quarter of the steps must last long enough to sample
+OPTIONS = ("--duration", WINDOW, "--qps", "2", "--threshold", "99", "--pair-timeout", "60")
 ALLOWED_GROWTH_KIB = 1024
 MEASURED = "SELECT DISTINCT src, dst FROM matrix WHERE status = 'ok'"
 FAILED = "SELECT * FROM matrix WHERE status NOT IN ('ok', 'local-error')"
