@@ -14,6 +14,7 @@ struct unit {
 static const struct unit no_units[] = {{"", 1}, {0}};
 static const struct unit time_units[] = {{"", 1},     {"ms", 1e-3}, {"s", 1},     {"m", 60},
                                          {"min", 60}, {"h", 3600},  {"d", 86400}, {0}};
+static const struct unit age_units[] = {{"h", 3600}, {"d", 86400}, {0}};
 static const struct unit byte_units[] = {{"", 1},          {"b", 1},         {"k", 1 << 10},
                                          {"kib", 1 << 10}, {"m", 1 << 20},   {"mib", 1 << 20},
                                          {"g", 1 << 30},   {"gib", 1 << 30}, {0}};
@@ -72,11 +73,18 @@ static bool set_quantity(const struct fs_option *option, const char *text, void 
     } else if (option->type == FS_OPTION_SECONDS) {
         units = time_units;
         kind = "a time in seconds (ms, m, h and d are allowed)";
+    } else if (option->type == FS_OPTION_AGE) {
+        units = age_units;
     }
     bool whole = option->type == FS_OPTION_INTEGER || option->type == FS_OPTION_BYTES;
     double value;
-    if (!parse_quantity(text, units, &value) || (whole && value != floor(value)) ||
-        (bounded && (value < option->min || value > option->max)))
+    bool valid = parse_quantity(text, units, &value) && (!whole || value == floor(value)) &&
+                 (!bounded || (value >= option->min && value <= option->max));
+    if (!valid && option->type == FS_OPTION_AGE)
+        return FS_FAIL(error,
+                       "--%s takes hours or days with their unit, as in 36h or 90d, not '%s'",
+                       option->name, text);
+    if (!valid)
         return FS_FAIL(error, "--%s takes %s from %.15g to %.15g, not '%s'", option->name, kind,
                        option->min, option->max, text);
     if (whole)

@@ -15,6 +15,7 @@ enum fs_option_type {
     FS_OPTION_BYTES,   /* int64_t; takes K, M and G as powers of 1024 */
     FS_OPTION_NUMBER,  /* double */
     FS_OPTION_SECONDS, /* double; takes ms, s, m, h and d */
+    FS_OPTION_AGE,     /* double: seconds; needs h or d, so that days are never read as seconds */
     FS_OPTION_CHOICE,  /* int: the position in value_name, which reads "a|b|c" */
 };
 

@@ -115,6 +115,30 @@ static bool export_run(const struct values *values, const struct fs_loaded *load
            write_file(values->out, job, error);
 }
 
+/* A recheck knows nothing of the other nodes, so it must not clear them from lists and alerts. */
+static bool pass_over_rechecks(struct fs_selection *selection, struct fs_error *error)
+{
+    struct fs_store *store = fs_store_open(selection->db, FS_STORE_READ, error);
+    int64_t *ids = NULL;
+    size_t count = 0;
+    bool done = store && fs_store_list_runs(store, &ids, &count, error);
+    for (size_t i = count; done && selection->run == FS_NEWEST_RUN && i-- > 0;) {
+        struct fs_run *header = fs_store_load_header(store, ids[i], error);
+        done = header != NULL;
+        if (done && header->mode != FS_MODE_NODES)
+            selection->run = ids[i];
+        fs_run_destroy(header);
+    }
+    if (done && selection->run != FS_NEWEST_RUN && selection->run != ids[count - 1])
+        fprintf(stderr,
+                "fabsweep: using run %lld, because later ones tested only some nodes; --run "
+                "takes another\n",
+                (long long)selection->run);
+    free(ids);
+    fs_store_close(store);
+    return done;
+}
+
 static enum fs_exit_code run(const void *context, const struct fs_arguments *arguments,
                              struct fs_error *error)
 {
@@ -123,8 +147,11 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     bool judges = formats[values->format].judges;
     if (judges && (values->rail >= 0 || values->phase > 0))
         return fs_exit_for(FS_FAIL(error, "--rail and --phase go only with csv, matrix and json"));
+    struct fs_selection selection = values->selection;
+    if (judges && selection.run == FS_NEWEST_RUN && !pass_over_rechecks(&selection, error))
+        return fs_exit_for(false);
     struct fs_loaded loaded;
-    bool done = fs_load(&values->selection, judges ? &values->verdict : NULL, &loaded, error) &&
+    bool done = fs_load(&selection, judges ? &values->verdict : NULL, &loaded, error) &&
                 export_run(values, &loaded, error);
     fs_loaded_clear(&loaded);
     return fs_exit_for(done);

@@ -17,8 +17,8 @@ struct values {
 static const struct fs_option options[] = {
     {"keep", FS_OPTION_INTEGER, offsetof(struct values, keep), "N", "keep at most this many runs",
      .min = 1, .max = 1e9},
-    {"max-age", FS_OPTION_SECONDS, offsetof(struct values, max_age), "TIME",
-     "remove runs that are older than this, as in 90d", .min = 1, .max = 1e10},
+    {"max-age", FS_OPTION_AGE, offsetof(struct values, max_age), "TIME",
+     "remove runs that are older than this, as in 36h or 90d", .min = 1, .max = 1e10},
     {"max-size", FS_OPTION_BYTES, offsetof(struct values, max_size), "BYTES",
      "remove the oldest runs until the file is no larger, as in 2G", .min = 1024, .max = 1e15},
     {"dry-run", FS_OPTION_FLAG, offsetof(struct values, dry_run),

@@ -215,7 +215,7 @@ static bool keep_slowest(void *context, uint32_t step, const struct fs_reading *
         return true;
     float *cell = cell_at(matrices, reading->rail, reading->src, reading->dst);
     float gbps = (float)fs_reading_gbps(reading);
-    if (!(gbps > 0))
+    if (!(gbps > 0) || reading->status == FS_STATUS_CORRUPT)
         *cell = -1;
     else if (*cell == 0 || gbps < *cell)
         *cell = gbps;
@@ -236,7 +236,10 @@ static void put_matrix(const struct matrices *matrices, uint32_t rail, FILE *str
         for (uint32_t dst = 0; dst < run->node_count; dst++) {
             float gbps = *cell_at(matrices, rail, src, dst);
             fputc_unlocked(',', stream);
-            put_number(gbps > 0 ? gbps : NAN, stream);
+            if (gbps < 0)
+                fputs("failed", stream);
+            else
+                put_number(gbps > 0 ? gbps : NAN, stream);
         }
     }
     fputc('\n', stream);

@@ -12,16 +12,33 @@
 struct hosts {
     struct fs_names names;
     bool bad[FS_MAX_NODES];
-    bool excluded[FS_MAX_NODES]; /* left out of the sweep, so neither good nor bad */
+    bool untested[FS_MAX_NODES]; /* so not known to be good */
 };
 
-static bool counts_against(const struct fs_export *export, const struct fs_finding *finding)
+static bool counts_against(const struct fs_export *export, const struct fs_finding *finding,
+                           int node)
 {
-    if (finding->node == FS_NONE)
+    /* A slow group's ports are sound, so it weighs no more than a suspect. */
+    bool doubtful = finding->list == FS_SUSPECTS || strcmp(finding->kind, "slow-group") == 0;
+    if (doubtful && export->keep_suspects)
         return false;
-    if (finding->list == FS_SUSPECTS)
-        return !export->keep_suspects;
-    return finding->list == FS_STRAGGLERS;
+    if (finding->list == FS_FABRIC)
+        return fs_fabric_finding_hits(finding, node, FS_NONE);
+    return finding->node == node &&
+           (finding->list <= FS_SUSPECTS || strcmp(finding->kind, "missing-port") == 0);
+}
+
+static bool is_untested(const struct fs_export *export, uint32_t node)
+{
+    const struct fs_run *run = export->run;
+    bool has_port = false;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        has_port |= fs_run_port(run, node, rail)->info.state != FS_PORT_ABSENT;
+        if (fs_run_port_usable(run, node, rail) &&
+            export->verdict->scores[node * run->rail_count + rail].cells == 0)
+            return true;
+    }
+    return !has_port || run->nodes[node].state == FS_NODE_EXCLUDED;
 }
 
 /* A busy port is not a bad one. */
@@ -48,11 +65,16 @@ static bool gather(const struct fs_export *export, struct hosts *hosts, struct f
             return FS_NO_MEMORY(error);
         host_of[i] = (uint16_t)host;
         hosts->bad[host] |= cannot_work(run, i);
-        hosts->excluded[host] |= run->nodes[i].state == FS_NODE_EXCLUDED;
+        hosts->untested[host] |= is_untested(export, i);
     }
-    for (size_t i = 0; i < export->verdict->finding_count; i++)
-        if (counts_against(export, &export->verdict->findings[i]))
-            hosts->bad[host_of[export->verdict->findings[i].node]] = true;
+    for (size_t i = 0; i < export->verdict->finding_count; i++) {
+        const struct fs_finding *finding = &export->verdict->findings[i];
+        if (finding->node != FS_NONE)
+            hosts->bad[host_of[finding->node]] |= counts_against(export, finding, finding->node);
+        for (size_t at = 0; at < finding->member_count; at++)
+            hosts->bad[host_of[finding->members[at]]] |=
+                counts_against(export, finding, finding->members[at]);
+    }
     return true;
 }
 
@@ -80,7 +102,7 @@ static bool put_hosts(const struct fs_export *export, bool bad, struct fs_error 
     size_t count = 0;
     bool done = gather(export, &hosts, error);
     for (size_t i = 0; done && i < hosts.names.count; i++) {
-        if (bad ? hosts.bad[i] : !hosts.bad[i] && !hosts.excluded[i]) {
+        if (bad ? hosts.bad[i] : !hosts.bad[i] && !hosts.untested[i]) {
             chosen[count++] = hosts.names.names[i];
             done = check_plain(hosts.names.names[i], error);
         }

@@ -23,6 +23,7 @@ enum port_metric {
     USABLE,
     STRAGGLER,
     SUSPECT,
+    FABRIC_FAULT,
     PORT_METRIC_COUNT,
 };
 
@@ -37,6 +38,7 @@ static const char *const port_metrics[PORT_METRIC_COUNT][2] = {
     [USABLE] = {"port_usable", "0 if the port was down, busy or otherwise set aside."},
     [STRAGGLER] = {"port_straggler", "1 if the port is proven slow, unreachable or corrupting."},
     [SUSPECT] = {"port_suspect", "1 if the port looks bad, but that is not proven."},
+    [FABRIC_FAULT] = {"port_fabric_fault", "1 if the port fails or is slow together with others."},
 };
 
 struct port_values {
@@ -129,6 +131,10 @@ static void gather_ports(const struct fs_run *run, const struct fs_verdict *verd
     }
     for (size_t i = 0; i < verdict->finding_count; i++) {
         const struct fs_finding *finding = &verdict->findings[i];
+        for (size_t at = 0; finding->rail != FS_NONE && at < finding->member_count; at++)
+            if (fs_fabric_finding_hits(finding, finding->members[at], finding->rail))
+                ports[finding->members[at] * run->rail_count + (uint32_t)finding->rail]
+                    .values[FABRIC_FAULT] = 1;
         if (finding->node == FS_NONE || finding->list > FS_SUSPECTS)
             continue;
         struct port_values *node = &ports[(uint32_t)finding->node * run->rail_count];

@@ -7,9 +7,6 @@
 #include "formats/columns.h"
 #include "formats/importer.h"
 
-#define SRC_HEADINGS "src|source|from|sender|client|srcnode|srchost|sourcenode|sourcehost"
-#define DST_HEADINGS \
-    "dst|dest|destination|to|receiver|server|target|dstnode|dsthost|destnode|destinationnode"
 #define RATE_WORDS "bw|bandwidth|rate|throughput|busbw|algbw|speed|value"
 #define LATENCY_WORDS "lat|latency|rtt"
 
@@ -23,7 +20,7 @@ struct list {
 /* A title such as "From A to B" has the words too, but no columns under them. */
 static bool is_header(const struct fs_row *row, const struct fs_row *next)
 {
-    int src = fs_row_find(row, SRC_HEADINGS), dst = fs_row_find(row, DST_HEADINGS);
+    int src = fs_row_find(row, FS_SRC_HEADINGS), dst = fs_row_find(row, FS_DST_HEADINGS);
     return src >= 0 && dst >= 0 &&
            (fs_row_find(row, "src") >= 0 || next->written > (size_t)FS_MAX(src, dst));
 }
@@ -87,9 +84,9 @@ static bool find_own_names(const struct fs_row *row, struct list *list, struct f
     list->exported = list->columns[FS_COLUMN_STEP] >= 0 && list->columns[FS_COLUMN_PHASE] >= 0 &&
                      list->columns[FS_COLUMN_SOURCE] >= 0 && list->columns[FS_COLUMN_SRC] >= 0;
     if (list->columns[FS_COLUMN_SRC] < 0)
-        list->columns[FS_COLUMN_SRC] = fs_row_find(row, SRC_HEADINGS);
+        list->columns[FS_COLUMN_SRC] = fs_row_find(row, FS_SRC_HEADINGS);
     if (list->columns[FS_COLUMN_DST] < 0)
-        list->columns[FS_COLUMN_DST] = fs_row_find(row, DST_HEADINGS);
+        list->columns[FS_COLUMN_DST] = fs_row_find(row, FS_DST_HEADINGS);
     if (list->columns[FS_COLUMN_RAIL] < 0)
         list->columns[FS_COLUMN_RAIL] = fs_row_find(row, "railid|railindex|railnumber");
     return true;

@@ -71,8 +71,27 @@ static bool take_columns(struct fs_import *import, struct matrix *matrix, const 
 /* The number after "rail" in a corner such as "gbps rail 3", or NULL. */
 static const char *rail_in(const char *corner)
 {
-    const char *word = strcasestr(corner, "rail ");
-    return word && isdigit((unsigned char)word[5]) ? word + 5 : NULL;
+    const char *word = strcasestr(corner, "rail");
+    const char *number = word ? word + 4 + strspn(word + 4, " =:_#-") : NULL;
+    return number && isdigit((unsigned char)*number) ? number : NULL;
+}
+
+/* A corner such as "dst\src" names the rows first. */
+static bool rows_are_receivers(const char *corner)
+{
+    while (*corner) {
+        char word[32];
+        size_t length = 0;
+        while (isalpha((unsigned char)corner[length]))
+            length++;
+        snprintf(word, sizeof word, "%.*s", (int)length, corner);
+        if (fs_heading_is(word, FS_SRC_HEADINGS "|tx|senders"))
+            return false;
+        if (fs_heading_is(word, FS_DST_HEADINGS "|rx|receivers"))
+            return true;
+        corner += length ? length : 1;
+    }
+    return false;
 }
 
 static bool take_header(struct fs_import *import, struct matrix *matrix, const struct fs_row *row,
@@ -88,7 +107,7 @@ static bool take_header(struct fs_import *import, struct matrix *matrix, const s
             return false;
     }
     matrix->rail = (uint8_t)rail;
-    matrix->by_receiver = strncasecmp(corner, "dst", 3) == 0;
+    matrix->by_receiver = rows_are_receivers(corner);
     for (int i = 0; i < FS_SOURCE_COUNT; i++)
         if (strstr(corner, fs_source_names[i]) &&
             !fs_facts_set(&import->run->settings, "import-source", "%s", fs_source_names[i]))

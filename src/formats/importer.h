@@ -7,6 +7,10 @@
 #include "formats/quantity.h"
 #include "formats/table.h"
 
+#define FS_SRC_HEADINGS "src|source|from|sender|client|srcnode|srchost|sourcenode|sourcehost"
+#define FS_DST_HEADINGS \
+    "dst|dest|destination|to|receiver|server|target|dstnode|dsthost|destnode|destinationnode"
+
 #define FS_MAX_IMPORT_STEPS (1 << 22)
 
 struct fs_imported_cell {

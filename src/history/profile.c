@@ -33,6 +33,9 @@ struct fs_figure_text fs_figure_text(enum fs_figure figure, double value)
 struct counting {
     const struct fs_run *run;
     struct fs_profile *profile;
+    double *load_before; /* by step: the seconds of load in earlier steps of the sweep */
+    /* Like the figures: the time that deltas covered beyond the load, as in a time-out. */
+    float (*extra_seconds)[FS_FIGURE_COUNT];
 };
 
 static bool add_counter(void *context, const struct fs_counter *counter, struct fs_error *error)
@@ -42,15 +45,40 @@ static bool add_counter(void *context, const struct fs_counter *counter, struct 
     const struct fs_run *run = counting->run;
     if (run->steps[counter->first_step].phase != FS_PHASE_SWEEP)
         return true;
-    float *figures = counting->profile->figures[counter->node * run->rail_count + counter->rail];
-    /* One delta that was lost makes the whole sum unknown. */
-    float rate = counter->delta.state == FS_DELTA_COUNTED
-                     ? (float)((double)counter->delta.value / counting->profile->seconds)
-                     : NAN;
-    for (size_t figure = 0; figure < FS_FIGURE_COUNT; figure++)
-        if (fs_figures[figure].signal == counter->delta.signal)
-            figures[figure] += rate;
+    size_t port = counter->node * run->rail_count + counter->rail;
+    double load =
+        counting->load_before[counter->last_step + 1] - counting->load_before[counter->first_step];
+    for (size_t figure = 0; figure < FS_FIGURE_COUNT; figure++) {
+        if (fs_figures[figure].signal != counter->delta.signal)
+            continue;
+        /* One delta that was lost makes the whole sum unknown. */
+        counting->profile->figures[port][figure] +=
+            counter->delta.state == FS_DELTA_COUNTED ? (float)counter->delta.value : NAN;
+        counting->extra_seconds[port][figure] += (float)(fs_seconds(counter->nanoseconds) - load);
+    }
     return true;
+}
+
+static bool add_error_rates(struct fs_profile *profile, struct fs_store *store,
+                            const struct fs_run *run, const struct fs_counter_filter *filter,
+                            struct fs_error *error)
+{
+    size_t ports = (size_t)run->node_count * run->rail_count;
+    struct counting counting = {run, profile, calloc(run->step_count + 1, sizeof(double)),
+                                calloc(ports + 1, sizeof *counting.extra_seconds)};
+    bool done = (counting.load_before && counting.extra_seconds) || FS_NO_MEMORY(error);
+    for (size_t i = 0; done && i < run->step_count; i++)
+        counting.load_before[i + 1] =
+            counting.load_before[i] +
+            (run->steps[i].phase == FS_PHASE_SWEEP ? fs_seconds(run->steps[i].nanoseconds) : 0);
+    done = done && fs_store_scan_counters(store, run, filter, add_counter, &counting, error);
+    for (size_t i = 0; done && i < ports; i++)
+        for (size_t figure = FS_FIGURE_FEC_BITS; figure < FS_FIGURE_COUNT; figure++)
+            profile->figures[i][figure] /=
+                (float)profile->seconds + counting.extra_seconds[i][figure];
+    free(counting.load_before);
+    free(counting.extra_seconds);
+    return done;
 }
 
 bool fs_profile_make(struct fs_profile *profile, struct fs_store *store, const struct fs_run *run,
@@ -77,9 +105,8 @@ bool fs_profile_make(struct fs_profile *profile, struct fs_store *store, const s
             filter.signals |= bit;
         }
     }
-    struct counting counting = {run, profile};
     return !filter.signals || profile->seconds == 0 ||
-           fs_store_scan_counters(store, run, &filter, add_counter, &counting, error);
+           add_error_rates(profile, store, run, &filter, error);
 }
 
 /* Ranks on one host share a GUID, and loopback interfaces all have the same address. */

@@ -9,7 +9,7 @@
 enum fs_figure {
     FS_FIGURE_TX,
     FS_FIGURE_RX,
-    FS_FIGURE_FEC_BITS, /* this and the rest are errors a second of load */
+    FS_FIGURE_FEC_BITS, /* this and the rest are errors a second */
     FS_FIGURE_FEC_BLOCKS,
     FS_FIGURE_FEC_UNCORRECTABLE,
     FS_FIGURE_CRC,

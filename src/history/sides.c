@@ -7,13 +7,20 @@
 
 static bool match_nodes(struct side *side, const struct fs_run *other)
 {
-    struct fs_names names = {0};
+    struct fs_names names = {.any_case = true};
     side->same_node = calloc(side->run->node_count + 1, sizeof *side->same_node);
     bool done = side->same_node != NULL;
-    for (uint32_t i = 0; done && i < other->node_count; i++)
-        done = fs_names_add(&names, other->nodes[i].name) >= 0;
-    for (uint32_t i = 0; done && i < side->run->node_count; i++)
-        side->same_node[i] = fs_names_find(&names, side->run->nodes[i].name);
+    int node_of[FS_MAX_NODES] = {0}; /* by name, since two may differ only in case */
+    for (uint32_t i = 0; done && i < other->node_count; i++) {
+        int name = fs_names_add(&names, other->nodes[i].name);
+        done = name >= 0;
+        if (done)
+            node_of[name] = (int)i;
+    }
+    for (uint32_t i = 0; done && i < side->run->node_count; i++) {
+        int name = fs_names_find(&names, side->run->nodes[i].name);
+        side->same_node[i] = name < 0 ? FS_NONE : node_of[name];
+    }
     fs_names_clear(&names);
     return done;
 }
@@ -38,7 +45,7 @@ static void pair_replaced_cards(struct side sides[SIDES])
 
 bool fs_diff_match(struct side sides[SIDES])
 {
-    struct fs_names known = {0};
+    struct fs_names known = {.any_case = true};
     for (int i = 0; i < SIDES; i++)
         sides[i].twin = fs_identify_ports(sides[i].run, &known);
     int(*places)[SIDES] = calloc(known.count + 1, sizeof *places); /* a port's index plus one */
@@ -89,13 +96,27 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
     return false;
 }
 
-static bool was_measured(const struct side *side, int node, int rail)
+static bool is_in_fabric_finding(const struct side *side, int node, int rail)
+{
+    for (size_t i = 0; i < side->verdict->finding_count; i++)
+        if (fs_fabric_finding_hits(&side->verdict->findings[i], node, rail))
+            return true;
+    return false;
+}
+
+/* Under --verify full a port has cells but no rate, which clears it of all but slowness. */
+static bool was_measured(const struct side *side, int node, int rail, bool for_speed)
 {
     uint32_t rails = side->run->rail_count;
-    for (uint32_t i = 0; i < rails && node != FS_NONE; i++)
-        if ((rail == FS_NONE || rail == (int)i) &&
-            fs_port_was_tested(side->run, side->verdict, (uint32_t)node * rails + i))
+    for (uint32_t i = 0; i < rails; i++) {
+        uint32_t port = (uint32_t)node * rails + i;
+        if (rail != FS_NONE && rail != (int)i)
+            continue;
+        if (node == FS_NONE ? !for_speed || side->verdict->typical_gbps[i] > 0
+                            : fs_port_was_tested(side->run, side->verdict, port) &&
+                                  (!for_speed || side->verdict->scores[port].tx_gbps > 0))
             return true;
+    }
     return false;
 }
 
@@ -110,8 +131,10 @@ static const char *fate_of(const struct side sides[SIDES], int side,
     if (side == AFTER)
         return "new";
     const struct fs_run *after = sides[AFTER].run;
-    bool retested = finding->node == FS_NONE ? after->mode == FS_MODE_FULL
-                                             : was_measured(&sides[AFTER], node, rail);
+    if (finding->list <= FS_SUSPECTS && is_in_fabric_finding(&sides[AFTER], node, rail))
+        return "remaining";
+    bool retested = (finding->node == FS_NONE ? after->mode == FS_MODE_FULL : node != FS_NONE) &&
+                    was_measured(&sides[AFTER], node, rail, finding->gbps > 0);
     return retested && after->finished ? "resolved" : "not-retested";
 }
 

@@ -87,10 +87,12 @@ static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, str
                             local_errors, local_errors + cells);
         FS_COPY(finding->next_step,
                 "Read the error in `fabsweep export`; check the host's limits.");
-    } else if (cells == 0 && wanted && run->finished && run->source != FS_SOURCE_IMPORT) {
+    } else if (cells == 0 && wanted && run->finished) {
         finding = fs_judge_add(judge, FS_SETUP, "not-measured", (int)node, (int)rail);
-        fs_finding_describe(finding,
-                            "it was not measured: the run had no partner or no time for it");
+        fs_finding_describe(finding, "it was not measured: %s",
+                            run->source == FS_SOURCE_IMPORT
+                                ? "the file names it, but has no reading for it"
+                                : "the run had no partner or no time for it");
     }
     if (finding)
         FS_COPY(finding->cause, finding->kind);

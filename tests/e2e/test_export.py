@@ -135,6 +135,69 @@ def test_host_lists(db):
     assert export(db, "hostfile").split() == [f"gpu{n:02}" for n in (1, 5, 6, 7, 8, 9, 11)]
 
 
+def simulate(db, flags):
+    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--nodes", 16, "--rails", 2, *flags.split())
+    return db
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_hosts_behind_a_bad_switch_are_unfit(tmp_path, share):
+    db = simulate(tmp_path / "s.db", f"--leaf-size 4 --name-leaves --fault switch:4:1:{share}")
+    assert read_json("verdict", db)["stragglers"] == []
+    assert export(db, "slurm-exclude", "--keep-suspects") == "gpu[4-7]\n"
+    lines = export(db, "prometheus").splitlines()
+    hit = [line for line in lines if line.startswith("fabsweep_port_fabric") and line[-1] == "1"]
+    assert len(hit) == 4 and all('rail="1"' in line for line in hit)
+
+
+def test_a_recheck_clears_no_other_host(tmp_path):
+    db = simulate(tmp_path / "s.db", "--fault tx:5:0:0.3")
+    simulate(db, "--fault tx:5:0:0.3 --targets gpu2 --partners gpu3,gpu4")
+    assert export(db, "slurm-exclude") == "gpu5\n"
+    assert 'fabsweep_run_id{source="simulation"} 1\n' in export(db, "prometheus")
+    assert export(db, "hostfile", "--run", 2).split() == ["gpu2", "gpu3", "gpu4"]
+
+
+@pytest.mark.parametrize("lost_rails, kind", [({1}, "missing-port"), ({0, 1}, "not-measured")])
+def test_a_host_without_readings_is_not_fit(tmp_path, lost_rails, kind):
+    db, names = tmp_path / "s.db", hosts(6)
+    cells = [(a, b, rail) for a in names for b in names for rail in (0, 1) if a != b]
+    lost = [cell for cell in cells if "gpu03" in cell and cell[2] in lost_rails]
+    lines = [f"{a},{b},{rail},390" for a, b, rail in cells if (a, b, rail) not in lost]
+    lines += [f"{a},{b},{rail},NaN" for a, b, rail in lost if kind == "not-measured"]
+    run("fabsweep", "import", "--db", db, "-", input="\n".join(["src,dst,rail,gbps", *lines]))
+    options = ("--expect-rails", 2) if kind == "missing-port" else ()
+    setup = read_json("verdict", db, *options)["setup"]
+    assert {(found["node"], found["kind"]) for found in setup} == {("gpu03", kind)}
+    assert export(db, "hostfile", *options).split() == [name for name in names if name != "gpu03"]
+
+
+@pytest.mark.parametrize("fault", ["dead", "stalled", "corrupt"])
+def test_a_matrix_keeps_failures(tmp_path, fault):
+    db = simulate(tmp_path / "s.db", f"--fault {fault}:3:1")
+    run("fabsweep", "import", "--db", db, "-", input=export(db, "matrix"))
+    verdict = read_json("verdict", db)
+    assert [(f["node"], f["rail"]) for f in verdict["stragglers"] + verdict["suspects"]] == [
+        ("gpu3", 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    "corner, direction",
+    [
+        ("Gb/s rail1 dst\\src", "rx"),
+        ("Gb/s rail=1 To/From", "rx"),
+        ("receiver/sender Gb/s rail 1", "rx"),
+        ("from/to Gb/s rail_1", "tx"),
+    ],
+)
+def test_a_matrix_s_corner_says_what_its_rows_are(db, corner, direction):
+    rows = export(db, "matrix", "--rail", 1).partition(",")[2]
+    run("fabsweep", "import", "--db", db, "-", input=f"{corner},{rows}")
+    (found,) = read_json("verdict", db)["stragglers"]
+    assert (found["node"], found["rail"], found["direction"]) == ("gpu03", 1, direction)
+
+
 def test_host_lists_refuse_a_name_that_a_shell_would_misread(hostile):
     assert export(hostile, "hostfile", expect=2) == export(hostile, "slurm-exclude", expect=2) == ""
 

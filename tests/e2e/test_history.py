@@ -170,9 +170,50 @@ def test_prune_by_size_and_age_keeps_the_newest(five_runs):
     assert five_runs.stat().st_size <= limit
     query(five_runs, "UPDATE runs SET measured_at = strftime('%s') - 3600 + id WHERE id > 3")
     assert prune(five_runs, "--max-age", "1d") == [4, 5]
-    assert prune(five_runs, "--max-age", "1s", "--max-size", "1K") == [5]
+    assert prune(five_runs, "--max-age", "0.5h", "--max-size", "1K") == [5]
     add_run(five_runs, NODES, day=1)
     assert prune(five_runs, "--keep", 1) == [5, 6]
+
+
+@pytest.mark.parametrize("age", ["90", "3m", "1y"])
+def test_prune_does_not_guess_the_unit_of_an_age(five_runs, age):
+    assert "90d" in run("fabsweep", "prune", "--db", five_runs, "--max-age", age, expect=2).stderr
+    assert query(five_runs, "SELECT count(*) FROM run_list") == [(5,)]
+
+
+def simulate(db, flags):
+    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--nodes", 16, "--rails", 2, *flags.split())
+
+
+@pytest.mark.parametrize(
+    "before, after, change",
+    [
+        ("dead:5:1", "switch:5:1:0", "remaining"),
+        ("slow:5:1:0.3", "switch:5:1:0.3", "remaining"),
+        ("slow:5:1:0.3", "slow:5:1:0.3 --paced", "not-retested"),
+    ],
+)
+def test_diff_resolves_no_port_that_may_still_be_bad(db, before, after, change):
+    for fault in (before, after):
+        simulate(db, f"--leaf-size 4 --name-leaves --fault {fault}")
+    findings = read_json("diff", db, 1, 2)["findings"]
+    assert [found["change"] for found in findings if found["node"] == "gpu5"] == [change]
+
+
+def test_diff_matches_names_in_either_case(db):
+    for names in (NODES, [name.upper() for name in NODES]):
+        add_run(db, names, {(names[2], 0, "tx"): 0.4})
+    assert [found["change"] for found in read_json("diff", db, 1, 2)["findings"]] == ["remaining"]
+
+
+def test_time_outs_in_some_runs_move_no_error_rate(db):
+    for day in range(1, 7):
+        seconds = 1 if day < 5 else 10  # that the counters ran for a second of load
+        run_id = add_run(db, NODES, day=day)
+        add_counters(db, run_id, "fec_corrected_bits", dict.fromkeys(NODES, 5000 * seconds))
+        query(db, "UPDATE steps SET nanoseconds = 0 WHERE step > 0")
+        query(db, "UPDATE counters SET milliseconds = ? WHERE run = ?", 1000 * seconds, run_id)
+    assert flags(db) == []
 
 
 def test_prune_needs_a_bound_and_the_writer_s_lock(five_runs):
