@@ -21,6 +21,7 @@ class Run:
     started_at: float
     measured_at: float
     port_count: int
+    origin: str  # for an import of an export, what first measured it; else the source
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,10 @@ class Database:
             raise BadInput(f"cannot read database {self.path}: {error}") from None
 
     def runs(self) -> Dict[int, Run]:
-        # A simulation stays one, even when it was exported and imported again.
         rows = self.rows(
-            "SELECT r.run, coalesce(s.value, source), finished, started_at, measured_at, "
-            "nodes * rails FROM run_list r LEFT JOIN run_settings s "
-            "ON s.run = r.run AND s.name = 'import-source' AND s.value = 'simulation' ORDER BY r.run"
+            "SELECT r.run, source, finished, started_at, measured_at, nodes * rails, "
+            "coalesce(s.value, source) FROM run_list r LEFT JOIN run_settings s "
+            "ON s.run = r.run AND s.name = 'import-source' ORDER BY r.run"
         )
         return {row[0]: Run(*row) for row in rows}
 

@@ -32,7 +32,7 @@ class Evidence:
         # By time, not by id: an old run can be resumed after a newer one.
         later = (run for run in runs.values() if run.measured_at > self.run.measured_at)
         self.later_runs: List[Run] = sorted(
-            (run for run in later if run.source != "simulation"), key=lambda run: run.measured_at
+            (run for run in later if run.origin != "simulation"), key=lambda run: run.measured_at
         )
 
     def ports_of(self, hosts: Collection[str]) -> List[Port]:

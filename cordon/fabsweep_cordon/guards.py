@@ -27,12 +27,14 @@ def can_clear(source: str, blamed_by: str) -> bool:
 
 def objection_to(run: Run, options: Options) -> Optional[str]:
     """Why the run proves nothing, however fresh it is."""
-    if run.source not in (*RDMA, *options.accept):
-        for word, source in ACCEPTABLE.items():
-            if run.source == source:
+    for source in (run.origin, run.source):  # an export and import lifts no guard
+        if source in (*RDMA, *options.accept):
+            continue
+        for word, acceptable in ACCEPTABLE.items():
+            if source == acceptable:
                 what = "was imported" if word == "imported" else "measured TCP, not RDMA"
                 return f"run {run.id} {what}; give --accept {word} to act on it"
-        what = "is simulated" if run.source == "simulation" else f"has the source {run.source}"
+        what = "is simulated" if source == "simulation" else f"has the source {source}"
         return f"run {run.id} {what}, and is never acted on"
     if not run.finished:
         return f"run {run.id} is unfinished; finish it with fabsweep-run --resume"

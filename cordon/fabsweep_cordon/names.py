@@ -55,6 +55,7 @@ class Directory:
         self.exact: Index = defaultdict(set)
         self.any_case: Index = defaultdict(set)
         self.shortened: Index = defaultdict(set)
+        self.qualified: Index = defaultdict(set)  # the same, for names that have a domain
         self.addresses: Index = defaultdict(set)
         for node in nodes:
             for name in (node.name, *node.host_names):
@@ -62,7 +63,9 @@ class Directory:
             for name in (node.name, *node.host_names, *node.addresses):
                 self.any_case[folded(name)].add(node.name)
                 if not as_address(name):
-                    self.shortened[folded(name).split(".")[0]].add(node.name)
+                    short, _, domain = folded(name).partition(".")
+                    self.shortened[short].add(node.name)
+                    self.qualified[short].update([node.name] if domain else [])
             for address in identifying((node.name, *node.addresses)):
                 self.addresses[address].add(node.name)
 
@@ -120,11 +123,7 @@ class Directory:
         if "." not in name:
             return self.shortened[name]
         short = name.split(".")[0]
-        return {
-            node
-            for node in self.any_case[short]
-            if not folded(node).startswith(short + ".")  # its host name is short; it is not
-        }
+        return self.any_case[short] - self.qualified[short]
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:

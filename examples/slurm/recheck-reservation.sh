@@ -21,7 +21,12 @@ scontrol create reservation ReservationName="$reservation" Nodes="$node,$partner
   Users="$(id -un)" StartTime=now Duration=UNLIMITED Flags=MAINT,IGNORE_JOBS
 
 restore() {
-  scontrol update NodeName="$node" State=DRAIN Reason="$reason"
+  local now
+  now=$(sinfo --all --noheader --nodes="$node" --format=%E)
+  # Whoever has taken the node out of service meanwhile keeps it, and the hook then leaves it alone.
+  if [[ $now == none || -z $now ]]; then
+    scontrol update NodeName="$node" State=DRAIN Reason="$reason"
+  fi
   scontrol delete ReservationName="$reservation" ||
     echo "delete the reservation $reservation once its job has ended" >&2
 }

@@ -68,12 +68,13 @@ def test_refuses_a_run(runs, hook, change, flags, reason):
         assert reason in done.stderr and "would" not in done.stdout
 
 
-def test_a_simulation_is_still_refused_after_an_export_and_import(runs, hook, tmp_path):
+@pytest.mark.parametrize("source, reason", [("simulation", "simulated"), ("tcp", "--accept tcp")])
+def test_an_export_and_import_lifts_no_guard(runs, hook, tmp_path, source, reason):
     runs.sweep("gpu3")
-    runs.sql("UPDATE runs SET source = 'simulation'")
+    runs.sql("UPDATE runs SET source = ?", source)
     run("fabsweep", "export", "--db", runs.path, "--out", tmp_path / "cells.csv")
     run("fabsweep", "import", "--db", runs.path, tmp_path / "cells.csv")
-    assert "simulated" in hook("--accept", "imported", expect=4).stderr
+    assert reason in hook("--accept", "imported", expect=4).stderr
 
 
 @pytest.mark.parametrize(

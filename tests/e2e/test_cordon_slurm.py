@@ -193,6 +193,17 @@ def test_the_recheck_over_ssh(tmp_path, cluster, runs, apply):
     assert not cluster.drained()
 
 
+def test_a_drain_made_during_the_recheck_stands(tmp_path, cluster, runs, apply):
+    runs.sweep("gpu3")
+    apply()
+    stand_in_for_salloc(tmp_path)
+    drain = "import os; os.system('scontrol update NodeName=gpu3 State=DRAIN Reason=fan')"
+    recipe = (EXAMPLES / "slurm" / "recheck-reservation.sh", runs, "gpu3", "gpu[4-6]")
+    cluster.run(*recipe, env=launcher(tmp_path, runs, f"runs.soak(); {drain}"))
+    assert cluster.drained() == {"gpu3": "fan"}
+    assert "No reservations" in cluster.scontrol("show", "reservation").stdout
+
+
 @pytest.mark.parametrize(
     "soak, code", [("runs.soak()", 0), ("runs.soak('gpu3')", 4), ("exit(2)", 2)]
 )

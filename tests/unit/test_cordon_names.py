@@ -49,6 +49,7 @@ def test_matches(hosts, nodes, node):
         (["gpu1"], ["gpu10", "xgpu1"], "matches no node"),
         (["gpu1.a"], ["gpu1.b"], "matches no node"),
         (["gpu1.a"], ["gpu1.b gpu1"], "matches no node"),
+        (["gpu1.a"], ["gpu1 gpu1.b"], "matches no node"),
         (["10.0.0.1"], ["10", "10.0.0.2"], "matches no node"),
         (["10"], ["10.0.0.2"], "matches no node"),
         (["x 127.0.0.1 fe80::1"], ["n 127.0.0.1 fe80::1"], "matches no node"),
