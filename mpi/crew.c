@@ -135,7 +135,7 @@ static void drop(struct fs_crew *crew, int rank)
              fs_time_text(fs_wall_time() - fs_seconds(fs_post_silence(crew->post, rank))).text);
     crew->inventory_changed = true;
     fs_say("%s stopped answering and is dropped; the others go on", node->name);
-    fs_tell_supervisor("lost %s", node->name);
+    fs_tell_supervisor("lost %d", rank);
 }
 
 void fs_call_review(struct fs_crew *crew, struct fs_call *call)

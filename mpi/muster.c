@@ -181,7 +181,7 @@ static void open_ports(struct fs_muster *muster)
         if (node->state == FS_NODE_OK && !crew->members[muster->recruits[i].rank].working) {
             node->state = FS_NODE_UNRESPONSIVE;
             FS_COPY(node->detail, "stopped answering while opening its ports");
-            fs_tell_supervisor("lost %s", node->name);
+            fs_tell_supervisor("lost %d", muster->recruits[i].rank);
         }
     }
 }

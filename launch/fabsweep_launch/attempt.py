@@ -41,7 +41,7 @@ class Attempt:
     came_alive: bool = False
     seconds_to_start: float = 0  # until the last rank that did start
     exits: dict[Host, int] = field(default_factory=dict)  # in the order heard; 128 + N for signal N
-    lost_names: list[str] = field(default_factory=list)
+    lost: list[Host] = field(default_factory=list)  # those that rank 0 gave up on
     notices: list[str] = field(default_factory=list)  # mpirun's, held back until they matter
     _heard_at: float = 0
     _in_notice: bool = False
@@ -53,7 +53,7 @@ class Attempt:
             while not self.ending:
                 self._poll(mpirun, heartbeat_timeout if self.came_alive else launch_timeout)
             if self.ending is Ending.DONE:
-                job.wait([mpirun], 0 if self.lost_names else CLEAN_EXIT_SECONDS, self._hear)
+                job.wait([mpirun], 0 if self.lost else CLEAN_EXIT_SECONDS, self._hear)
             elif self.ending not in (Ending.INTERRUPTED, Ending.SILENT):
                 job.wait([mpirun], LAST_WORDS_SECONDS, self._hear)
             self._note_killed_wrapper()
@@ -69,8 +69,12 @@ class Attempt:
     def _poll(self, mpirun: job.Job, timeout: float) -> None:
         exited = mpirun.has_exited()
         lines = job.read_lines([mpirun])
+        read_at = time.monotonic()
         for line in lines:
             self._hear(line)
+        # Time spent blocked on our own output, as under Ctrl-S, is not rank 0's silence.
+        now = time.monotonic()
+        self._heard_at = min(now, self._heard_at + now - read_at)
         if interrupt.requested():
             self._conclude(Ending.INTERRUPTED)
         elif exited and not lines:
@@ -113,7 +117,7 @@ class Attempt:
         elif kind == "run":
             self.run_id = int(value) if value.isdecimal() else self.run_id
         elif kind == "lost":
-            self.lost_names.append(value)
+            self.lost += [host for rank, host in enumerate(self.hosts) if str(rank) == value]
         else:
             self._conclude(Ending[kind.upper()])
 

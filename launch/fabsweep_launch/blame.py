@@ -30,5 +30,10 @@ def from_exits(attempt: Attempt) -> dict[Host, str]:
 
 def from_sweep(attempt: Attempt) -> dict[Host, str]:
     """The hosts that rank 0 had already given up on."""
-    lost = set(attempt.lost_names)
-    return {host: "it stopped answering" for host in attempt.hosts if host.name in lost}
+    return dict.fromkeys(attempt.lost, "it stopped answering")
+
+
+def failed_alone(attempt: Attempt) -> Host | None:
+    """The one host whose rank gave up before the sweep began. Once may be chance."""
+    alone = len(attempt.exits) == 1 and len(attempt.hosts) > 2 and not attempt.came_alive
+    return next(iter(attempt.exits)) if alone else None

@@ -18,6 +18,7 @@ from .options import MCA_OPTIONS, option_name
 RANK_SCRIPT = Path(__file__).resolve().with_name("rank.sh")
 FORWARDED_PREFIXES = ("NCCL_IB_", "FABSWEEP_")
 NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "K8S_NODE_NAME", "NODE_NAME")
+SECRETS = ("FABSWEEP_NOTIFY_URL",)  # the hook's, and no rank's business
 VERSION_SECONDS = 60
 
 # Everything else opens the RDMA devices, which may be what is broken.
@@ -73,7 +74,9 @@ class Mpirun:
         # Called by a full path, mpirun also looks there on the other hosts.
         self._words = [os.path.abspath(path) if os.sep in program else program, *words]
         self.environment = {
-            name: value for name, value in os.environ.items() if name not in NODE_NAME_VARIABLES
+            name: value
+            for name, value in os.environ.items()
+            if name not in (*NODE_NAME_VARIABLES, *SECRETS)
         }
         exported = {value.partition("=")[0] for value in _values_of(words, {"x"})}
         self._set_by_user = set(_values_of(words, MCA_OPTIONS)) | {

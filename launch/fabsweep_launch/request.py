@@ -8,6 +8,7 @@ from .console import LaunchError, say
 from .hosts import Host, expand
 
 DEFAULT_DATABASE = "sweep.db"
+LISTS = ("--exclude", "--lost")
 
 
 class Request:
@@ -41,6 +42,8 @@ class Request:
             if key != name:
                 kept.append(word)
                 continue
+            if value and name in LISTS:
+                raise LaunchError(f"{name} is given twice; put all its names in one list")
             value = attached if equals else next(words, "")
             if not value or value.startswith("--"):
                 raise LaunchError(f"{name} needs a value")

@@ -38,6 +38,7 @@ class Supervisor:
     run_id: int | None = None
     dropped: dict[Host, str] = field(default_factory=dict)
     _unexplained: int = 0
+    _failed_alone: Host | None = None  # in the last attempt
     _slowest_start: float = 0
     _jobs_started: int = 0
 
@@ -46,7 +47,8 @@ class Supervisor:
         try:
             self._see_through()
         except GiveUp as reason:
-            if self.run_id is None and not interrupt.requested():
+            # A script takes 0, 1 and 3 to mean that the newest run is this one.
+            if self.run_id is None and (self.request.is_sweep or not interrupt.requested()):
                 raise LaunchError(str(reason)) from reason
             say(f"{reason}; {self._how_to_resume()}")
             if self.run_id is None:
@@ -70,7 +72,7 @@ class Supervisor:
             if attempt.ending is Ending.DONE:
                 return
             self._check_interrupt()
-            if attempt.lost_names:
+            if attempt.lost:
                 self._check_enough_hosts()
             if attempt.ending is Ending.FAILED:
                 stored = "" if self.run_id is None else f"; {self._how_to_resume()}"
@@ -132,6 +134,12 @@ class Supervisor:
             self._drop(killed)
             self._unexplained = 0
             return
+        earlier, self._failed_alone = self._failed_alone, blame.failed_alone(attempt)
+        if earlier and earlier is self._failed_alone:
+            code = attempt.exits[earlier]
+            self._drop({earlier: f"its rank alone exited twice, with code {code}"})
+            self._unexplained = 0
+            return
         # mpirun also stops rank 0 when it loses a host, but then it says so.
         if attempt.ending is Ending.STOPPED and not attempt.notices and not attempt.exits:
             raise GiveUp("the sweep was stopped by a signal")
@@ -147,7 +155,8 @@ class Supervisor:
         attempt.show_notices()
         self._unexplained += 1
         refused = attempt.ending is not Ending.SILENT and not attempt.came_alive
-        if (refused and self.run_id is None) or self._unexplained > MAX_UNEXPLAINED:
+        hopeless = refused and self.run_id is None and not self._failed_alone
+        if hopeless or self._unexplained > MAX_UNEXPLAINED:
             raise GiveUp(f"{_symptom(attempt)}, though every host answers")
         say("every host answers")
         if attempt.came_alive:

@@ -194,6 +194,14 @@ static bool apply_defaults(const struct fs_command *command, int argc, char *con
     return true;
 }
 
+static bool was_given(char *const *argv, int before, const char *word, size_t length)
+{
+    for (int i = 1; i < before; i++)
+        if (strcspn(argv[i], "=") == length && strncmp(argv[i], word, length) == 0)
+            return true;
+    return false;
+}
+
 /* Takes the option at argv[*at], and its value if that is the next word. */
 static bool take_option(const struct fs_command *command, int argc, char *const *argv, int *at,
                         char *values, struct fs_error *error)
@@ -205,6 +213,10 @@ static bool take_option(const struct fs_command *command, int argc, char *const 
         word[1] == '-' ? find_option(command, word + 2, length - 2, &offset) : NULL;
     if (!option)
         return FS_FAIL(error, "unknown option %.*s; --help lists the options", (int)length, word);
+    /* For others the last one wins, but nobody means a second list to cancel the first. */
+    if (option->value_name && strcmp(option->value_name, "LIST") == 0 &&
+        was_given(argv, *at, word, length))
+        return FS_FAIL(error, "--%s is given twice; put all its names in one list", option->name);
     const char *text = word[length] ? word + length + 1 : NULL;
     if (option->type == FS_OPTION_FLAG) {
         if (text)

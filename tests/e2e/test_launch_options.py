@@ -103,6 +103,7 @@ def test_open_mpi_5_has_another_runtime(launch):
 
 def test_variables_are_forwarded_but_node_names_are_not(launch):
     names = ["NCCL_IB_HCA", "NCCL_IB_TC", "NCCL_DEBUG", "FABSWEEP_X", "FABSWEEP_NODE_NAME"]
+    names.append("FABSWEEP_NOTIFY_URL")
     launch(*TWO, "-x", "NCCL_IB_TC=4", NODE_NAME="a", **dict.fromkeys(names, "1"))
     assert launch.values("-x") == ["NCCL_IB_TC=4", "FABSWEEP_X", "NCCL_IB_HCA"]
     assert not {"FABSWEEP_NODE_NAME", "NODE_NAME"} & set(launch.environment)
@@ -156,3 +157,26 @@ def test_the_man_page_has_every_option():
     options = set(re.findall(r"--[a-z-]+", run("fabsweep-launch", "--help").stdout))
     assert "--probe-timeout" in options
     assert [option for option in options if option not in page] == []
+
+
+def test_a_second_list_does_not_cancel_the_first(launch):
+    twice = ("--exclude", "a", "--exclude=b")
+    assert "given twice" in launch(*TWO, "--", *twice, expect=2)
+    assert "given twice" in run("fabsweep-run", *twice, expect=2).stderr
+
+
+def test_a_stalled_reader_is_not_rank_0_s_silence(launch):
+    chatter = """for beat in range(8):
+    print("@fabsweep alive", "x" * 100_000, sep="\\n", flush=True)
+print("@fabsweep done")"""
+    launch.mpirun.write_text(RECORDER.replace('print("@fabsweep done")', chatter))
+    command = ["fabsweep-launch", "--mpirun", launch.mpirun, *TWO, "--heartbeat-timeout", "2"]
+    reader = '"$@" -- --check | (head -c 1; sleep 3; cat) >/dev/null'
+    environment = {**os.environ, "MPI_VERSION": "mpirun (Open MPI) 4.1.4"}
+    assert "silent" not in run("sh", "-c", reader, "sh", *command, env=environment).stderr
+
+
+def test_an_interruption_before_a_run_is_stored_is_no_verdict(launch):
+    interrupt = "import time; os.kill(os.getppid(), 15); time.sleep(20)"
+    launch.mpirun.write_text(RECORDER.replace('print("@fabsweep done")', interrupt))
+    assert "interrupted" in launch(*TWO, expect=2)

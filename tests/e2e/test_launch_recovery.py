@@ -113,10 +113,17 @@ def test_a_dead_host_in_an_allocation_is_left_alone(hosts, launch, monkeypatch):
 
 
 def test_losing_all_partners_gives_the_partial_verdict(launch):
-    done, starts = launch("sleep 0.5; say alive 'run 7' 'lost node1' 'lost node2' failed", expect=3)
+    done, starts = launch("sleep 0.5; say alive 'run 7' 'lost 1' 'lost 2' failed", expect=3)
     assert len(starts) == 1 and "too few hosts" in done.stderr and done.stdout.endswith("--run 7\n")
 
 
 def test_a_run_that_finished_unheard_is_not_resumed(launch):
     done, starts = launch("say alive 'run 7'", expect=3, finished="true")
     assert len(starts) == 1 and done.stdout.endswith("--run 7\n")
+
+
+def test_a_host_whose_rank_alone_keeps_failing_to_start_is_dropped(launch):
+    behaviour = "[ $host != node1 ] || exit 1; [ $OMPI_COMM_WORLD_SIZE = 2 ] || sleep 60\n"
+    done, starts = launch(behaviour + "say alive 'run 7' done", expect=3)
+    assert "dropped: node1 " in done.stderr
+    assert starts[-1][1] == "2" and starts[-1][-2:] == ["--lost", "node1"]
