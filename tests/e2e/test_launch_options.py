@@ -166,14 +166,19 @@ def test_a_second_list_does_not_cancel_the_first(launch):
 
 
 def test_a_stalled_reader_is_not_rank_0_s_silence(launch):
-    chatter = """for beat in range(8):
-    print("@fabsweep alive", "x" * 100_000, sep="\\n", flush=True)
+    resumed = launch.folder / "resumed"
+    chatter = f"""import time
+print("@fabsweep alive", "x" * 200_000, sep="\\n", flush=True)
+for _ in range(600):
+    if not os.path.exists({str(resumed)!r}):
+        time.sleep(0.1)
+time.sleep(0.5)
 print("@fabsweep done")"""
     launch.mpirun.write_text(RECORDER.replace('print("@fabsweep done")', chatter))
     command = ["fabsweep-launch", "--mpirun", launch.mpirun, *TWO, "--heartbeat-timeout", "2"]
-    reader = '"$@" -- --check | (head -c 1; sleep 3; cat) >/dev/null'
+    reader = '"$@" -- --check | (head -c 1; sleep 3; touch "$0"; cat) >/dev/null'
     environment = {**os.environ, "MPI_VERSION": "mpirun (Open MPI) 4.1.4"}
-    assert "silent" not in run("sh", "-c", reader, "sh", *command, env=environment).stderr
+    assert "silent" not in run("sh", "-c", reader, resumed, *command, env=environment).stderr
 
 
 def test_an_interruption_before_a_run_is_stored_is_no_verdict(launch):
