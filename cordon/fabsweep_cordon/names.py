@@ -65,7 +65,8 @@ class Directory:
                 if not as_address(name):
                     short, _, domain = folded(name).partition(".")
                     self.shortened[short].add(node.name)
-                    self.qualified[short].update([node.name] if domain else [])
+                    if domain:
+                        self.qualified[short].add(node.name)
             for address in identifying((node.name, *node.addresses)):
                 self.addresses[address].add(node.name)
 

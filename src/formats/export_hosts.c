@@ -15,17 +15,14 @@ struct hosts {
     bool untested[FS_MAX_NODES]; /* so not known to be good */
 };
 
-static bool counts_against(const struct fs_export *export, const struct fs_finding *finding,
-                           int node)
+/* Against its node, or its members. */
+static bool counts_against(const struct fs_export *export, const struct fs_finding *finding)
 {
     /* A slow group's ports are sound, so it weighs no more than a suspect. */
-    bool doubtful = finding->list == FS_SUSPECTS || strcmp(finding->kind, "slow-group") == 0;
-    if (doubtful && export->keep_suspects)
-        return false;
-    if (finding->list == FS_FABRIC)
-        return fs_fabric_finding_hits(finding, node, FS_NONE);
-    return finding->node == node &&
-           (finding->list <= FS_SUSPECTS || strcmp(finding->kind, "missing-port") == 0);
+    if (finding->list == FS_SUSPECTS || strcmp(finding->kind, "slow-group") == 0)
+        return !export->keep_suspects;
+    return finding->list == FS_STRAGGLERS || strcmp(finding->kind, "missing-port") == 0 ||
+           (finding->member_count > 0 && fs_finding_harms_members(finding));
 }
 
 static bool is_untested(const struct fs_export *export, uint32_t node)
@@ -69,11 +66,12 @@ static bool gather(const struct fs_export *export, struct hosts *hosts, struct f
     }
     for (size_t i = 0; i < export->verdict->finding_count; i++) {
         const struct fs_finding *finding = &export->verdict->findings[i];
+        if (!counts_against(export, finding))
+            continue;
         if (finding->node != FS_NONE)
-            hosts->bad[host_of[finding->node]] |= counts_against(export, finding, finding->node);
+            hosts->bad[host_of[finding->node]] = true;
         for (size_t at = 0; at < finding->member_count; at++)
-            hosts->bad[host_of[finding->members[at]]] |=
-                counts_against(export, finding, finding->members[at]);
+            hosts->bad[host_of[finding->members[at]]] = true;
     }
     return true;
 }

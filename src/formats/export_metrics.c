@@ -131,10 +131,10 @@ static void gather_ports(const struct fs_run *run, const struct fs_verdict *verd
     }
     for (size_t i = 0; i < verdict->finding_count; i++) {
         const struct fs_finding *finding = &verdict->findings[i];
-        for (size_t at = 0; finding->rail != FS_NONE && at < finding->member_count; at++)
-            if (fs_fabric_finding_hits(finding, finding->members[at], finding->rail))
-                ports[finding->members[at] * run->rail_count + (uint32_t)finding->rail]
-                    .values[FABRIC_FAULT] = 1;
+        bool harms = finding->rail != FS_NONE && fs_finding_harms_members(finding);
+        for (size_t at = 0; harms && at < finding->member_count; at++)
+            ports[finding->members[at] * run->rail_count + (uint32_t)finding->rail]
+                .values[FABRIC_FAULT] = 1;
         if (finding->node == FS_NONE || finding->list > FS_SUSPECTS)
             continue;
         struct port_values *node = &ports[(uint32_t)finding->node * run->rail_count];

@@ -81,6 +81,11 @@ static void translate(const struct side *side, const struct side *other,
     *rail = twin < 0 ? FS_NONE : twin % (int)other->run->rail_count;
 }
 
+static bool rails_overlap(int a, int b)
+{
+    return a == b || a == FS_NONE || b == FS_NONE;
+}
+
 static bool is_found_in(const struct side *other, const struct fs_finding *finding, int node,
                         int rail)
 {
@@ -90,7 +95,7 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
         bool alike = (finding->list <= FS_SUSPECTS && match->list <= FS_SUSPECTS) ||
                      (match->list == finding->list && strcmp(match->kind, finding->kind) == 0);
         if (alike && match->node == node && (node != FS_NONE || finding->node == FS_NONE) &&
-            (match->rail == rail || match->rail == FS_NONE || rail == FS_NONE))
+            rails_overlap(match->rail, rail))
             return true;
     }
     return false;
@@ -98,25 +103,32 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
 
 static bool is_in_fabric_finding(const struct side *side, int node, int rail)
 {
-    for (size_t i = 0; i < side->verdict->finding_count; i++)
-        if (fs_fabric_finding_hits(&side->verdict->findings[i], node, rail))
-            return true;
+    for (size_t i = 0; i < side->verdict->finding_count; i++) {
+        const struct fs_finding *finding = &side->verdict->findings[i];
+        if (!fs_finding_harms_members(finding) || !rails_overlap(finding->rail, rail))
+            continue;
+        for (size_t at = 0; at < finding->member_count; at++)
+            if (finding->members[at] == node)
+                return true;
+    }
     return false;
 }
 
 /* Under --verify full a port has cells but no rate, which clears it of all but slowness. */
+static bool was_measured_on(const struct side *side, int node, uint32_t rail, bool for_speed)
+{
+    if (node == FS_NONE)
+        return !for_speed || side->verdict->typical_gbps[rail] > 0;
+    uint32_t port = (uint32_t)node * side->run->rail_count + rail;
+    return fs_port_was_tested(side->run, side->verdict, port) &&
+           (!for_speed || side->verdict->scores[port].tx_gbps > 0);
+}
+
 static bool was_measured(const struct side *side, int node, int rail, bool for_speed)
 {
-    uint32_t rails = side->run->rail_count;
-    for (uint32_t i = 0; i < rails; i++) {
-        uint32_t port = (uint32_t)node * rails + i;
-        if (rail != FS_NONE && rail != (int)i)
-            continue;
-        if (node == FS_NONE ? !for_speed || side->verdict->typical_gbps[i] > 0
-                            : fs_port_was_tested(side->run, side->verdict, port) &&
-                                  (!for_speed || side->verdict->scores[port].tx_gbps > 0))
+    for (uint32_t i = 0; i < side->run->rail_count; i++)
+        if (rails_overlap(rail, (int)i) && was_measured_on(side, node, i, for_speed))
             return true;
-    }
     return false;
 }
 

@@ -15,14 +15,20 @@ struct mean {
     uint32_t low; /* cells under the level of the port in question */
 };
 
-static void find_usual_rates(struct fs_rail_work *work)
+size_t fs_gather_far_samples(struct fs_rail_work *work, float unit)
 {
-    struct fs_rail_survey *rail = work->rail;
     size_t count = 0;
     for (uint32_t node = 0; node < work->run->node_count; node++)
         FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
-            if (fs_is_far_sample(rail, node, edge))
-                work->values[count++] = edge->gbps / rail->far_full;
+            if (fs_is_far_sample(work->rail, node, edge))
+                work->values[count++] = edge->gbps / unit;
+    return count;
+}
+
+static void find_usual_rates(struct fs_rail_work *work)
+{
+    struct fs_rail_survey *rail = work->rail;
+    size_t count = fs_gather_far_samples(work, rail->far_full);
     rail->usual = fs_quantile(work->values, count, 0.5);
     rail->usual_low = fs_quantile(work->values, count, 0.25);
     rail->top_share = fs_quantile(work->values, count, 0.997);

@@ -51,16 +51,10 @@ bool fs_finding_add_evidence(struct fs_finding *finding, const char *format, ...
     return length >= 0;
 }
 
-bool fs_fabric_finding_hits(const struct fs_finding *finding, int node, int rail)
+bool fs_finding_harms_members(const struct fs_finding *finding)
 {
     /* The members of uplink-limited could not be judged, which is not to be found bad. */
-    if (finding->list != FS_FABRIC || strcmp(finding->kind, "uplink-limited") == 0 ||
-        (rail != FS_NONE && finding->rail != FS_NONE && finding->rail != rail))
-        return false;
-    for (size_t i = 0; i < finding->member_count; i++)
-        if (finding->members[i] == node)
-            return true;
-    return false;
+    return finding->list == FS_FABRIC && strcmp(finding->kind, "uplink-limited") != 0;
 }
 
 void fs_finding_clear(struct fs_finding *finding)

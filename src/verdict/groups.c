@@ -199,15 +199,12 @@ static bool cluster_by_latency(struct clustering *clustering)
 
 static bool cluster_by_rate(struct clustering *clustering)
 {
-    const struct fs_rail_work *work = clustering->work;
-    size_t count = 0;
-    for (uint32_t node = 0; node < work->run->node_count; node++)
-        FS_EACH_EDGE (edge, &work->matrix, node, FS_TX)
-            if (fs_is_far_sample(work->rail, node, edge))
-                work->values[count++] = edge->gbps;
-    clustering->usual_gbps = fs_quantile(work->values, count, 0.5);
+    struct fs_rail_work *work = clustering->work;
+    if (work->rail->measured_ports < 4 || !fs_matrix_is_dense(work))
+        return false;
     clustering->by_latency = false;
-    return work->rail->measured_ports >= 4 && fs_matrix_is_dense(work) && cluster(clustering);
+    clustering->usual_gbps = fs_quantile(work->values, fs_gather_far_samples(work, 1), 0.5);
+    return cluster(clustering);
 }
 
 static bool label_by_leaf(struct clustering *clustering)

@@ -28,6 +28,9 @@ void fs_survey_partners(struct fs_rail_work *work);
 /* Puts the ports' latencies in `values` and returns how many. */
 size_t fs_gather_latencies(struct fs_rail_work *work);
 
+/* The same for the rates of the cells that may cross groups, in units of `unit` Gb/s. */
+size_t fs_gather_far_samples(struct fs_rail_work *work, float unit);
+
 /* Keeps the pair among the rail's worst paths, if it is one of them. */
 void fs_survey_add_path(struct fs_rail_survey *rail, struct fs_path path);
 

@@ -106,8 +106,8 @@ void fs_verdict_destroy(struct fs_verdict *verdict);
 struct fs_finding *fs_verdict_add(struct fs_verdict *verdict, enum fs_finding_list list,
                                   const char *kind, int node, int rail);
 
-/* Whether a finding about the fabric lists the port among those that it slows or cuts off. */
-bool fs_fabric_finding_hits(const struct fs_finding *finding, int node, int rail);
+/* Whether the finding's members are ports that the fabric slows or cuts off. */
+bool fs_finding_harms_members(const struct fs_finding *finding);
 
 void fs_finding_clear(struct fs_finding *finding);
 void fs_finding_describe(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);
