@@ -6,7 +6,7 @@ import random
 import sqlite3
 from contextlib import closing
 
-from conftest import ROOT, run
+from conftest import BUILD, ROOT, run
 
 SEEDS = ROOT / "tests" / "fuzz" / "seeds"
 HOSTILE = [
@@ -53,6 +53,12 @@ def add_run(db, names, limits=None, rails=1, gbps=390, day=None, noise=0.003):
     when = ["--time", f"2025-01-{day:02}"] if day else []
     run("fabsweep", "import", "--db", db, path, *when)
     return query(db, "SELECT max(run) FROM run_list")[0][0]
+
+
+def simulate(db, flags):
+    """Adds a simulated sweep, for what an import cannot hold."""
+    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--nodes", 16, "--rails", 2, *flags.split())
+    return db
 
 
 def node_number(db, run_id, name):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from conftest import BUILD, ROOT, need, run
-from imported import HOSTILE, SEEDS, add_run, hosts, query, read_json, set_port
+from imported import HOSTILE, SEEDS, add_run, hosts, query, read_json, set_port, simulate
 
 FORMATS = ["csv", "matrix", "json", "prometheus", "hostfile", "slurm-exclude"]
 
@@ -133,11 +133,6 @@ def test_host_lists(db):
     query(db, "UPDATE nodes SET name = 'gpu03:' || node WHERE name IN ('gpu02', 'gpu03')")
     assert export(db, "slurm-exclude") == "gpu[03-04,10]\n"
     assert export(db, "hostfile").split() == [f"gpu{n:02}" for n in (1, 5, 6, 7, 8, 9, 11)]
-
-
-def simulate(db, flags):
-    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--nodes", 16, "--rails", 2, *flags.split())
-    return db
 
 
 @pytest.mark.parametrize("share", [0, 0.3])

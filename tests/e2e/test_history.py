@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from conftest import BUILD, run
-from imported import HOSTILE, add_counters, add_run, hosts, query, read_json, set_port
+from imported import HOSTILE, add_counters, add_run, hosts, query, read_json, set_port, simulate
 
 NODES = hosts(8)
 WRITER_LOCK_OFFSET = 0x40010000
@@ -179,10 +179,6 @@ def test_prune_by_size_and_age_keeps_the_newest(five_runs):
 def test_prune_does_not_guess_the_unit_of_an_age(five_runs, age):
     assert "90d" in run("fabsweep", "prune", "--db", five_runs, "--max-age", age, expect=2).stderr
     assert query(five_runs, "SELECT count(*) FROM run_list") == [(5,)]
-
-
-def simulate(db, flags):
-    run(BUILD / "tests" / "sim" / "fabsim", "--db", db, "--nodes", 16, "--rails", 2, *flags.split())
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,10 @@ def test_ceiling_shared_with_a_faulty_port_may_be_their_uplink(db):
     assert named(verdict) == [("stragglers", "slow", "gpu9", 0), ("suspects", "slow", "gpu8", 0)]
 
 
+def drawn_score(seed, most_nodes=256):
+    return simulate(f"--fabrics 1 --nodes {most_nodes} --seed {seed} --no-counters")["robust"]
+
+
 @pytest.mark.parametrize(
     "seed",
     [
@@ -154,7 +158,7 @@ def test_ceiling_shared_with_a_faulty_port_may_be_their_uplink(db):
     ],
 )
 def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
-    score = simulate(f"--fabrics 1 --nodes 24 --seed {seed} --no-counters")["robust"]
+    score = drawn_score(seed, 24)
     assert score["healthy_ports_blamed"] == 0
 
 
@@ -177,7 +181,7 @@ def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
     ],
 )
 def test_port_is_not_blamed_for_its_switch_or_its_uplinks(seed):
-    score = simulate(f"--fabrics 1 --nodes 256 --seed {seed} --no-counters")["robust"]
+    score = drawn_score(seed)
     assert score["healthy_ports_blamed"] == 0
 
 
@@ -192,7 +196,7 @@ def test_port_is_not_blamed_for_its_switch_or_its_uplinks(seed):
     ],
 )
 def test_slow_ports_are_named_where_no_path_explains_them(seed):
-    score = simulate(f"--fabrics 1 --nodes 256 --seed {seed} --no-counters")["robust"]
+    score = drawn_score(seed)
     assert score["slow_ports_named"] >= 0.95 * score["slow_ports_counted"] > 0
 
 
