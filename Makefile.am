@@ -31,15 +31,17 @@ CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST = scripts/embed
 
 include src/base/local.am
+include src/text/local.am
 include src/model/local.am
 include src/store/local.am
+include src/topology/local.am
 include src/plan/local.am
 include src/verdict/local.am
 include src/probe/local.am
 include src/diagnose/local.am
 include src/formats/local.am
 include src/history/local.am
-include src/fabric/local.am
+include src/rails/local.am
 include src/engine/local.am
 include src/tcp/local.am
 include src/cli/local.am

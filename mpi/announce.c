@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "fabric/hca_filter.h"
-#include "fabric/rails.h"
-#include "formats/json.h"
 #include "mpi/progress.h"
 #include "plan/window.h"
+#include "rails/hca_filter.h"
+#include "rails/rails.h"
+#include "text/json.h"
 
 #define MOST_LINES 8 /* of one kind, so that a large cluster does not scroll the rest away */
 #define BYTES_PER_CELL 80

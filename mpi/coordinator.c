@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/diagnose.h"
-#include "formats/json.h"
 #include "mpi/announce.h"
 #include "mpi/busy.h"
 #include "mpi/progress.h"
@@ -11,6 +10,7 @@
 #include "mpi/roster.h"
 #include "mpi/sweep.h"
 #include "plan/window.h"
+#include "text/json.h"
 
 #define TIME_BETWEEN_STEPS 0.03
 

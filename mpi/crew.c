@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "fabric/rails.h"
 #include "mpi/progress.h"
+#include "rails/rails.h"
 
 #define REVIEW_INTERVAL (100 * FS_MILLISECOND)
 

@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "config.h"
-#include "fabric/rails.h"
-#include "formats/hostlist.h"
 #include "mpi/progress.h"
+#include "rails/rails.h"
+#include "text/hostlist.h"
 
 struct roll_call {
     struct fs_muster *muster;

@@ -6,9 +6,9 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "fabric/rails.h"
-#include "formats/hostlist.h"
-#include "formats/topology.h"
+#include "rails/rails.h"
+#include "text/hostlist.h"
+#include "topology/leaf_file.h"
 
 #define NO_PARTNER "none of its ports has a partner on another node; compare them with --check"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "fabric/cidr.h"
-#include "fabric/hca_filter.h"
+#include "rails/cidr.h"
+#include "rails/hca_filter.h"
 #include "tcp/tcp.h"
 #include "verbs/transport.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "formats/names.h"
+#include "text/names.h"
 
 #define BRIEF_ONE 24576
 #define BRIEF_PER_OCTAVE 1024

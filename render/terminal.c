@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "formats/names.h"
 #include "render/heatmap.h"
 #include "render/render.h"
+#include "text/names.h"
 
 #define MAX_NAME_COLUMNS 16
 #define GAP 2

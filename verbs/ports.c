@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "engine/interfaces.h"
-#include "fabric/hca_filter.h"
+#include "rails/hca_filter.h"
 #include "verbs/link.h"
 
 #define MOST_GIDS 256 /* a QP's GID index has eight bits */

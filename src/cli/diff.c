@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "formats/json.h"
 #include "render/render.h"
+#include "text/json.h"
 
 struct values {
     struct fs_selection selection;

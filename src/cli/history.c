@@ -1,8 +1,8 @@
 #include "history/history.h"
 
 #include "cli/cli.h"
-#include "formats/json.h"
 #include "history/trend.h"
+#include "text/json.h"
 
 struct values {
     struct fs_selection selection;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "formats/topology.h"
+#include "topology/leaf_file.h"
 
 struct values {
     struct fs_selection selection;

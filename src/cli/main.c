@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "config.h"
-#include "formats/names.h"
+#include "text/names.h"
 
 // clang-format off
 static const struct fs_subcommand *const subcommands[] = {

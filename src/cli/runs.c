@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "formats/export.h"
-#include "formats/json.h"
-#include "formats/names.h"
+#include "text/json.h"
+#include "text/names.h"
 
 struct values {
     struct fs_selection selection;

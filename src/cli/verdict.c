@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "formats/json.h"
 #include "render/render.h"
+#include "text/json.h"
 
 struct values {
     struct fs_selection selection;

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "diagnose/diagnose.h"
 #include "diagnose/symptom.h"
-#include "formats/json.h"
+#include "text/json.h"
 
 /* With no steps, only what the verdict says of the set-up means anything. */
 static void keep_setup_findings(struct fs_verdict *verdict)

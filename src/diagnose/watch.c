@@ -7,7 +7,7 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/rates.h"
 #include "diagnose/symptom.h"
-#include "formats/json.h"
+#include "text/json.h"
 
 #define MOST_LISTED 20
 #define LEAST_ACTIVE_SHARE 0.1 /* a training job's traffic comes in bursts */

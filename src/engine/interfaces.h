@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
-#include "fabric/cidr.h"
+#include "rails/cidr.h"
 
 struct fs_interface {
     char name[32];

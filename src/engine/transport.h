@@ -8,8 +8,8 @@
 
 #include "engine/meter.h"
 #include "engine/wakeup.h"
-#include "fabric/gid.h"
 #include "model/run.h"
+#include "rails/gid.h"
 
 #define FS_MAX_PORTS 64 /* on one node, before rails are matched */
 #define FS_MAX_QPS 32

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/export.h"
-#include "formats/names.h"
+#include "text/names.h"
 
 static void put_text(const char *text, FILE *stream)
 {

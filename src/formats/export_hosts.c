@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "formats/export.h"
-#include "formats/hostlist.h"
-#include "formats/names.h"
+#include "text/hostlist.h"
+#include "text/names.h"
 
 /* Ranks that share a host count as one, which is as bad as its worst. */
 struct hosts {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/export.h"
-#include "formats/json.h"
+#include "text/json.h"
 
 struct array {
     const struct fs_export *export;

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "formats/export.h"
-#include "formats/names.h"
+#include "text/names.h"
 
 /* Prometheus wants base units: bytes and seconds. */
 #define BYTES_PER_GIGABIT 1.25e8

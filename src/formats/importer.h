@@ -3,9 +3,9 @@
 #define FS_FORMATS_IMPORTER_H
 
 #include "formats/import.h"
-#include "formats/names.h"
-#include "formats/quantity.h"
-#include "formats/table.h"
+#include "text/names.h"
+#include "text/quantity.h"
+#include "text/table.h"
 
 #define FS_SRC_HEADINGS "src|source|from|sender|client|srcnode|srchost|sourcenode|sourcehost"
 #define FS_DST_HEADINGS \

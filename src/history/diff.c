@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "formats/export.h"
-#include "formats/json.h"
 #include "history/sides.h"
 #include "history/trend.h"
+#include "text/json.h"
 
 #define NOISE_SIGMAS 4
 #define ERROR_FACTOR 4

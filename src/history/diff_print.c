@@ -5,8 +5,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/hostlist.h"
 #include "history/diff.h"
+#include "text/hostlist.h"
 
 #define MAX_LINES 40
 

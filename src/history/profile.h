@@ -2,8 +2,8 @@
 #ifndef FS_HISTORY_PROFILE_H
 #define FS_HISTORY_PROFILE_H
 
-#include "formats/names.h"
 #include "store/store.h"
+#include "text/names.h"
 #include "verdict/verdict.h"
 
 enum fs_figure {

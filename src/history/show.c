@@ -3,9 +3,9 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/json.h"
 #include "history/history.h"
 #include "history/trend.h"
+#include "text/json.h"
 
 #define SHOWN_POINTS 8
 

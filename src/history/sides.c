@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/json.h"
+#include "text/json.h"
 
 static bool match_nodes(struct side *side, const struct fs_run *other)
 {

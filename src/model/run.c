@@ -59,6 +59,7 @@ void fs_run_destroy(struct fs_run *run)
     fs_facts_clear(&run->settings);
     free(run->nodes);
     free(run->ports);
+    free(run->attachments);
     free(run->steps);
     free(run->cells);
     free(run);
@@ -83,11 +84,39 @@ struct fs_run *fs_run_copy_inventory(const struct fs_run *run)
         copy->ports[i].info = run->ports[i].info;
         copied = fs_facts_merge(&copy->ports[i].facts, &run->ports[i].facts);
     }
+    for (size_t i = 0; copied && i < run->attachment_count; i++) {
+        const struct fs_attachment *given = &run->attachments[i];
+        copied = fs_run_attach(copy, given->node, given->rail, given->leaf);
+    }
     if (!copied) {
         fs_run_destroy(copy);
         return NULL;
     }
     return copy;
+}
+
+bool fs_run_attach(struct fs_run *run, uint32_t node, int rail, const char *leaf)
+{
+    if (!FS_RESERVE(run->attachments, run->attachment_capacity, run->attachment_count + 1))
+        return false;
+    struct fs_attachment *added = &run->attachments[run->attachment_count++];
+    *added = (struct fs_attachment){.node = (uint16_t)node, .rail = (int8_t)rail};
+    FS_COPY(added->leaf, leaf);
+    if (!*run->nodes[node].leaf)
+        FS_COPY(run->nodes[node].leaf, added->leaf);
+    return true;
+}
+
+void fs_run_detach(struct fs_run *run, uint32_t node)
+{
+    if (!*run->nodes[node].leaf)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < run->attachment_count; i++)
+        if (run->attachments[i].node != node)
+            run->attachments[kept++] = run->attachments[i];
+    run->attachment_count = kept;
+    *run->nodes[node].leaf = '\0';
 }
 
 /* A run has few distinct errors. Past 255 of them the text stays only in the store. */

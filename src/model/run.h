@@ -13,6 +13,7 @@
 #define FS_MAX_NODES 4096
 #define FS_MAX_RAILS 32
 #define FS_NAME_SIZE 256
+#define FS_LEAF_SIZE 64
 #define FS_CAUSE_SIZE 32
 #define FS_DETAIL_SIZE 320
 
@@ -61,8 +62,8 @@ extern const char *const fs_port_state_names[FS_PORT_STATE_COUNT];
 struct fs_node {
     char name[FS_NAME_SIZE];
     char kubernetes_name[FS_NAME_SIZE];
-    char addresses[256]; /* the host's IP addresses, separated by spaces */
-    char leaf[64];       /* from --topology */
+    char addresses[256];     /* the host's IP addresses, separated by spaces */
+    char leaf[FS_LEAF_SIZE]; /* its label in lists and pictures: its first attachment */
     enum fs_node_state state;
     bool target;
     char cause[FS_CAUSE_SIZE];
@@ -92,6 +93,15 @@ struct fs_port {
     struct fs_facts facts;
 };
 
+#define FS_ANY_RAIL (-1)
+
+/* A file's word that a node hangs on a leaf. A rail-optimised node has one leaf for each rail. */
+struct fs_attachment {
+    uint16_t node;
+    int8_t rail; /* FS_ANY_RAIL where the file does not say which port it means */
+    char leaf[FS_LEAF_SIZE];
+};
+
 /* A reading, kept small: a large run has many millions. Unknown numbers are NAN. */
 struct fs_cell {
     float gbps, slowest_gbps;
@@ -114,6 +124,8 @@ struct fs_run {
     uint32_t node_count, rail_count;
     struct fs_node *nodes;
     struct fs_port *ports; /* see fs_run_port */
+    struct fs_attachment *attachments;
+    size_t attachment_count, attachment_capacity;
 
     struct fs_step *steps; /* indexed by step id */
     size_t step_count, step_capacity;
@@ -128,6 +140,12 @@ void fs_run_destroy(struct fs_run *run);
 
 /* A copy with settings, nodes and ports, but no steps or cells. NULL when out of memory. */
 struct fs_run *fs_run_copy_inventory(const struct fs_run *run);
+
+/* Adds an attachment, and labels the node with its first. False only when out of memory. */
+bool fs_run_attach(struct fs_run *run, uint32_t node, int rail, const char *leaf);
+
+/* Forgets a node's attachments, before a newer file gives it others. */
+void fs_run_detach(struct fs_run *run, uint32_t node);
 
 /* Appends the step, whose id must be run->step_count, and its readings. */
 bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,

@@ -7,7 +7,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/textfile.h"
+#include "text/textfile.h"
 
 #define MAX_FILE_BYTES (UINT64_C(1) << 20)
 #define MAX_RULES 4096

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "engine/interfaces.h"
-#include "fabric/cidr.h"
+#include "rails/cidr.h"
 #include "tcp/link.h"
 
 static void find_default_route(char name[32])

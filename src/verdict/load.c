@@ -1,5 +1,5 @@
 #include "diagnose/diagnose.h"
-#include "formats/topology.h"
+#include "topology/leaf_file.h"
 #include "verdict/verdict.h"
 
 struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,

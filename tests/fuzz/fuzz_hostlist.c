@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "formats/hostlist.h"
+#include "text/hostlist.h"
 
 static void check_folding(const struct fs_hostlist *list)
 {

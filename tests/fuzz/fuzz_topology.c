@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/names.h"
-#include "formats/topology.h"
+#include "text/names.h"
+#include "topology/leaf_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -5,8 +5,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/hostlist.h"
 #include "tests/sim/scenario.h"
+#include "text/hostlist.h"
 
 #define AT(field) offsetof(struct sim_options, field)
 #define FLAG(flag, field, text)                             \

@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "base/random.h"
-#include "formats/hostlist.h"
 #include "history/history.h"
 #include "store/prune.h"
+#include "text/hostlist.h"
 
 static void host_lists_expand_and_fold(void **state)
 {
