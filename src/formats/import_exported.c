@@ -94,7 +94,7 @@ static bool take_sender(struct fs_import *import, const char *const *fields,
         !take_gbps(import, fields[FS_COLUMN_LINK_GBPS], cell->line, &link_gbps, error))
         return false;
     node->target = target;
-    TAKE_TEXT(node->leaf, fields[FS_COLUMN_LEAF]);
+    TAKE_TEXT(import->drafts[cell->src].leaves[cell->rail], fields[FS_COLUMN_LEAF]);
     if (link_gbps > 0)
         fs_import_port(import, cell->src, cell->rail)->link_gbps = link_gbps;
     return true;

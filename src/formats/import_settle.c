@@ -50,6 +50,25 @@ static int compare_names(const void *left, const void *right, void *nodes)
                               all[*(const uint16_t *)right].node.name);
 }
 
+/* One leaf in all of a node's rows is the node's, since nothing says that it is each port's. */
+static bool attach_leaves(struct fs_run *run, uint32_t node, const struct fs_imported_node *draft)
+{
+    const char *first = NULL;
+    bool differ = false;
+    for (int rail = 0; rail < FS_MAX_RAILS; rail++) {
+        const char *leaf = draft->leaves[rail];
+        if (*leaf && !first)
+            first = leaf;
+        differ |= *leaf && strcmp(leaf, first) != 0;
+    }
+    if (!differ)
+        return !first || fs_run_attach(run, node, FS_ANY_RAIL, first);
+    for (int rail = 0; rail < (int)run->rail_count; rail++)
+        if (*draft->leaves[rail] && !fs_run_attach(run, node, rail, draft->leaves[rail]))
+            return false;
+    return true;
+}
+
 /* Nodes go in the order of their names, so that the order of the rows does not matter. */
 static bool build_run(struct fs_import *import, struct fs_error *error)
 {
@@ -81,6 +100,9 @@ static bool build_run(struct fs_import *import, struct fs_error *error)
     draft->settings = (struct fs_facts){0};
     fs_run_destroy(draft);
     import->run = run;
+    for (uint32_t i = 0; i < run->node_count; i++)
+        if (!attach_leaves(run, i, &import->drafts[order[i]]))
+            return FS_NO_MEMORY(error);
     return true;
 }
 

@@ -26,6 +26,7 @@ struct fs_imported_cell {
 struct fs_imported_node {
     struct fs_node node;
     struct fs_port_info ports[FS_MAX_RAILS];
+    char leaves[FS_MAX_RAILS][FS_LEAF_SIZE]; /* as an export gives them */
 };
 
 struct fs_import {

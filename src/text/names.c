@@ -85,6 +85,12 @@ size_t fs_name_host_length(const char *name)
     return ranked ? (size_t)(colon - name) : strlen(name);
 }
 
+size_t fs_name_short_length(const char *name)
+{
+    bool is_address = !name[strspn(name, "0123456789.")] || strchr(name, ':');
+    return is_address ? strlen(name) : strcspn(name, ".");
+}
+
 /* The slot that holds `name`, or else the empty one where it belongs. */
 static uint32_t *slot_of(const struct fs_names *names, const char *name)
 {

@@ -23,6 +23,9 @@ struct fs_safe_text fs_safe(const char *text);
 /* The length of "host" in "host:3"; the whole length where there is no such rank. */
 size_t fs_name_host_length(const char *name);
 
+/* The length of "gpu1" in "gpu1.example.org"; the whole length of a short name or an address. */
+size_t fs_name_short_length(const char *name);
+
 /* Owns its names, numbered in the order they came. All zero is empty. */
 struct fs_names {
     bool any_case; /* ASCII letters match in either case, as in host names; set it first */

@@ -4,7 +4,7 @@
 
 #include "model/run.h"
 
-/* Sets `leaf` on the nodes that the file names. A file that names none of them is an error. */
+/* Replaces the attachments of the nodes that the file places. One that names none is an error. */
 bool fs_topology_apply(const char *path, struct fs_run *run, struct fs_error *error);
 
 #endif

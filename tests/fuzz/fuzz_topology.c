@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool placed = false;
     for (size_t i = 0; i < FS_COUNT(names); i++)
         placed |= fs_name_check(run->nodes[i].leaf, sizeof run->nodes[i].leaf, &error);
-    REQUIRE(applied == placed);
+    REQUIRE(applied || !placed);
+    REQUIRE(placed == (run->attachment_count > 0));
     fs_run_destroy(run);
     return 0;
 }
