@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from conftest import ROOT
+from rows import insert
 
 HOSTS = [f"gpu{number}" for number in range(1, 9)]
 GBPS = 380.0
@@ -82,12 +83,6 @@ class Runs:
             " FROM signals WHERE name = ?",
             *(node, state, delta, signal),
         )
-
-
-def insert(database, table, rows):
-    for row in rows:
-        cursor = database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)
-    return cursor.lastrowid
 
 
 def add_node(database, run, node, name):

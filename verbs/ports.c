@@ -123,6 +123,10 @@ static bool describe_port(const struct lister *lister, struct ibv_context *conte
     write_guid(info->guid, device->node_guid, info->number);
     FS_COPY(info->link_layer,
             attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand");
+    if (attributes.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        info->lid = attributes.lid;
+        info->lmc = attributes.lmc;
+    }
     info->mtu = 128U << attributes.active_mtu;
 
     struct fs_gid table[MOST_GIDS];

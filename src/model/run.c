@@ -138,6 +138,8 @@ static float microseconds(uint32_t nanoseconds)
 
 bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading)
 {
+    if (step < run->step_count && run->steps[step].pattern != FS_TRAFFIC_PAIRS)
+        return true;
     if (!FS_RESERVE(run->cells, run->cell_capacity, run->cell_count + 1))
         return false;
     bool rated = fs_status_has_rate(reading->status) && reading->nanoseconds > 0;

@@ -62,6 +62,7 @@ extern const char *const fs_port_state_names[FS_PORT_STATE_COUNT];
 struct fs_node {
     char name[FS_NAME_SIZE];
     char kubernetes_name[FS_NAME_SIZE];
+    char slurm_name[FS_NAME_SIZE];
     char addresses[256];     /* the host's IP addresses, separated by spaces */
     char leaf[FS_LEAF_SIZE]; /* its label in lists and pictures: its first attachment */
     enum fs_node_state state;
@@ -81,6 +82,8 @@ struct fs_port_info {
     char link_layer[16]; /* "InfiniBand" or "Ethernet" */
     char address[64];    /* the chosen GID, or the IP address */
     char subnet[64];
+    uint16_t lid;     /* InfiniBand's base LID */
+    uint8_t lmc;      /* the port answers to 2^lmc LIDs from that one up */
     double link_gbps; /* the data rate of the link */
     uint32_t mtu;     /* payload bytes a packet: the RDMA MTU, or the interface's over TCP */
     uint64_t signals; /* FS_SIGNAL_BIT of each available signal; the others are absent, not zero */
@@ -129,7 +132,7 @@ struct fs_run {
 
     struct fs_step *steps; /* indexed by step id */
     size_t step_count, step_capacity;
-    struct fs_cell *cells; /* in step order */
+    struct fs_cell *cells; /* in step order, of the pairs pattern alone */
     size_t cell_count, cell_capacity;
     char *errors[256];
 };

@@ -21,3 +21,5 @@ const char *const fs_signal_names[FS_SIGNAL_COUNT] = {
     [FS_SIGNAL_LINK_FLAPS] = "link_flaps",
     [FS_SIGNAL_PCIE_ERRORS] = "pcie_errors",
 };
+
+const char *const fs_counted_kind_names[FS_COUNTED_KIND_COUNT] = {"switch", "switch-port", "cable"};

@@ -8,11 +8,23 @@
 
 #include "model/signal.h"
 
+#define FS_MAX_FLOWS 32
+
+/* Why a step ran. */
 enum fs_phase {
     FS_PHASE_SWEEP,
     FS_PHASE_RETEST,  /* one direction at a time, with known-good partners */
     FS_PHASE_CONFIRM, /* what recovered, once more in full duplex on all rails */
     FS_PHASE_COUNT,
+};
+
+/* Who sent to whom in a step, whatever its purpose. */
+enum fs_traffic_pattern {
+    FS_TRAFFIC_PAIRS,
+    FS_TRAFFIC_RING,
+    FS_TRAFFIC_INCAST,
+    FS_TRAFFIC_CROSS_RAIL,
+    FS_TRAFFIC_PATTERN_COUNT,
 };
 
 /* The numbers are stored, and named in the schema's `statuses` table: only append. */
@@ -28,6 +40,7 @@ enum fs_status {
 };
 
 extern const char *const fs_phase_names[FS_PHASE_COUNT];
+extern const char *const fs_traffic_pattern_names[FS_TRAFFIC_PATTERN_COUNT];
 extern const char *const fs_status_names[FS_STATUS_COUNT];
 
 enum fs_cell_flag {
@@ -56,6 +69,23 @@ struct fs_step {
     uint32_t offset;  /* t of (i + t) mod M; 0 where there is no single one */
     double started_at;
     uint64_t nanoseconds; /* how long the load was on */
+    enum fs_traffic_pattern pattern;
+};
+
+/* Stored: only add. */
+enum fs_flow_flag {
+    FS_FLOW_DIED = 1,
+    FS_FLOW_COUNTS_RETRANSMITS = 2, /* without it they are unknown, not 0 */
+};
+
+/* One QP or stream of a reading. What a transport does not have is 0. */
+struct fs_flow {
+    uint64_t bytes; /* in the reading's window */
+    uint32_t label; /* RoCE's flow label */
+    uint32_t retransmits;
+    uint16_t src_port, dst_port; /* TCP's, or UDP's where the label does not give them */
+    uint8_t src_path, dst_path;  /* added to each end's base LID */
+    uint8_t flags;
 };
 
 /* One direction of one pair, as stored. */
@@ -68,7 +98,9 @@ struct fs_reading {
     uint8_t rail;
     uint8_t status;
     uint8_t flags;
-    char error[77]; /* the first real error, or "" */
+    char error[77];     /* the first real error, or "" */
+    uint8_t flow_count; /* up to FS_MAX_FLOWS; 0 where only the total is known */
+    const struct fs_flow *flows;
 };
 
 /* Owns its arrays. All zero is empty. */
@@ -78,9 +110,11 @@ struct fs_step_result {
     size_t reading_count, reading_capacity;
     struct fs_counter *counters;
     size_t counter_count, counter_capacity;
+    struct fs_flow *flows; /* what the readings point to */
+    size_t flow_count, flow_capacity;
 };
 
-/* False only when out of memory. */
+/* False only when out of memory. A reading's flows are copied with it. */
 bool fs_step_result_add_reading(struct fs_step_result *result, const struct fs_reading *reading);
 bool fs_step_result_add_counter(struct fs_step_result *result, const struct fs_counter *counter);
 void fs_step_result_clear(struct fs_step_result *result);

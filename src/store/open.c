@@ -20,7 +20,11 @@ static const unsigned char format_1[] = {
 #include "schema/001-initial.inc"
 };
 
-static const unsigned char *const migrations[] = {format_1};
+static const unsigned char format_2[] = {
+#include "schema/002-flows-and-parts.inc"
+};
+
+static const unsigned char *const migrations[] = {format_1, format_2};
 
 static uint32_t big_endian(const unsigned char *bytes)
 {
@@ -74,20 +78,25 @@ static bool lock_as_writer(const struct fs_store *store, struct fs_error *error)
     return true;
 }
 
+bool fs_sql_read_format(struct fs_store *store, struct fs_error *error)
+{
+    return fs_sql_integer(store, "PRAGMA user_version", &store->format, error) &&
+           check_format(store, store->format, error);
+}
+
 static bool migrate(struct fs_store *store, struct fs_error *error)
 {
     if (!fs_store_begin(store, error))
         return false;
-    int64_t format = 0;
-    bool done = fs_sql_integer(store, "PRAGMA user_version", &format, error);
-    for (size_t next = (size_t)format; done && next < FS_COUNT(migrations); next++) {
+    bool done = fs_sql_read_format(store, error);
+    for (size_t next = (size_t)store->format; done && next < FS_COUNT(migrations); next++) {
         char stamp[96];
         snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu",
                  APPLICATION_ID, next + 1);
         done = fs_sql_execute(store, (const char *)migrations[next], error) &&
                fs_sql_execute(store, stamp, error);
     }
-    return fs_store_end(store, done, error);
+    return fs_store_end(store, done && fs_sql_read_format(store, error), error);
 }
 
 static bool connect_to_file(struct fs_store *store, bool writing, struct fs_error *error)
@@ -103,16 +112,15 @@ static bool connect_to_file(struct fs_store *store, bool writing, struct fs_erro
         return fs_sql_fail(store, error);
     sqlite3_busy_timeout(store->db, LOCK_PATIENCE_MS);
 
-    int64_t format = 0;
-    if (!fs_sql_integer(store, "PRAGMA user_version", &format, error) ||
-        !check_format(store, format, error))
+    if (!fs_sql_read_format(store, error))
         return false;
-    if (format == 0 && !writing)
+    if (store->format == 0 && !writing)
         return FS_FAIL(error, "database %s holds no runs yet", store->path);
+    if (!writing)
+        return fs_sql_execute(store, "PRAGMA query_only = ON", error);
     /* WAL needs shared memory, which NFS and Lustre do not give. */
-    if (writing && !fs_sql_execute(store, "PRAGMA journal_mode = DELETE", error))
-        return false;
-    return format == (int64_t)FS_COUNT(migrations) || migrate(store, error);
+    return fs_sql_execute(store, "PRAGMA journal_mode = DELETE", error) &&
+           (store->format == (int64_t)FS_COUNT(migrations) || migrate(store, error));
 }
 
 struct fs_store *fs_store_open(const char *path, enum fs_store_access access,

@@ -10,8 +10,11 @@
 static const struct {
     const char *name;
     double row_bytes;
-} tables[] = {{"cells", 50},  {"counters", 28}, {"steps", 36},   {"facts", 36},
-              {"ports", 130}, {"nodes", 50},    {"settings", 24}};
+} tables[] = {
+    {"cells", 60},         {"counters", 28},    {"steps", 36},    {"facts", 36},
+    {"ports", 130},        {"nodes", 50},       {"settings", 24}, {"attachments", 24},
+    {"counted_parts", 70}, {"part_deltas", 30},
+};
 
 struct survey {
     struct fs_stored_run *runs;

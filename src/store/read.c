@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/flows.h"
 #include "store/sql.h"
 
 #define CHUNK_ROWS 16384
@@ -14,30 +15,15 @@ struct loader {
     bool header_only;
 };
 
-static bool damaged(const struct fs_store *store, const char *table, struct fs_error *error)
-{
-    return FS_FAIL(error, "database %s is damaged: a row of `%s` is out of range", store->path,
-                   table);
-}
-
-/* A column that must lie in [0, bound); -1 if it does not. */
-static int index_at(sqlite3_stmt *row, int column, size_t bound)
-{
-    int64_t value = sqlite3_column_int64(row, column);
-    return value >= 0 && (uint64_t)value < bound ? (int)value : -1;
-}
-
-#define NAME_AT(row, column, names) fs_name_index(names, FS_COUNT(names), fs_sql_text(row, column))
-
 static bool take_header(void *context, sqlite3_stmt *row, struct fs_error *error)
 {
     struct loader *loader = context;
-    int source = NAME_AT(row, 1, fs_source_names);
-    int mode = NAME_AT(row, 2, fs_mode_names);
-    int nodes = index_at(row, 7, FS_MAX_NODES + 1);
-    int rails = index_at(row, 8, FS_MAX_RAILS + 1);
+    int source = FS_SQL_NAME(row, 1, fs_source_names);
+    int mode = FS_SQL_NAME(row, 2, fs_mode_names);
+    int nodes = fs_sql_index(row, 7, FS_MAX_NODES + 1);
+    int rails = fs_sql_index(row, 8, FS_MAX_RAILS + 1);
     if (source < 0 || mode < 0 || nodes < 0 || rails < 0)
-        return damaged(loader->store, "runs", error);
+        return fs_sql_damaged(loader->store, "runs", error);
     struct fs_run *run = loader->run = fs_run_create((uint32_t)nodes, (uint32_t)rails, error);
     if (!run)
         return false;
@@ -61,10 +47,10 @@ static bool take_setting(void *context, sqlite3_stmt *row, struct fs_error *erro
 static bool take_node(void *context, sqlite3_stmt *row, struct fs_error *error)
 {
     struct loader *loader = context;
-    int index = index_at(row, 1, loader->run->node_count);
-    int state = NAME_AT(row, 6, fs_node_state_names);
+    int index = fs_sql_index(row, 1, loader->run->node_count);
+    int state = FS_SQL_NAME(row, 6, fs_node_state_names);
     if (index < 0 || state < 0)
-        return damaged(loader->store, "nodes", error);
+        return fs_sql_damaged(loader->store, "nodes", error);
     struct fs_node *node = &loader->run->nodes[index];
     FS_COPY(node->name, fs_sql_text(row, 2));
     FS_COPY(node->kubernetes_name, fs_sql_text(row, 3));
@@ -74,13 +60,15 @@ static bool take_node(void *context, sqlite3_stmt *row, struct fs_error *error)
     node->target = sqlite3_column_int(row, 7) != 0;
     FS_COPY(node->cause, fs_sql_text(row, 8));
     FS_COPY(node->detail, fs_sql_text(row, 9));
+    if (loader->store->format >= 2)
+        FS_COPY(node->slurm_name, fs_sql_text(row, 10));
     return true;
 }
 
 static struct fs_port *port_of_row(const struct fs_run *run, sqlite3_stmt *row)
 {
-    int node = index_at(row, 1, run->node_count);
-    int rail = index_at(row, 2, run->rail_count);
+    int node = fs_sql_index(row, 1, run->node_count);
+    int rail = fs_sql_index(row, 2, run->rail_count);
     return node < 0 || rail < 0 ? NULL : fs_run_port(run, (uint32_t)node, (uint32_t)rail);
 }
 
@@ -88,9 +76,9 @@ static bool take_port(void *context, sqlite3_stmt *row, struct fs_error *error)
 {
     struct loader *loader = context;
     struct fs_port *port = port_of_row(loader->run, row);
-    int state = NAME_AT(row, 3, fs_port_state_names);
+    int state = FS_SQL_NAME(row, 3, fs_port_state_names);
     if (!port || state < 0)
-        return damaged(loader->store, "ports", error);
+        return fs_sql_damaged(loader->store, "ports", error);
     struct fs_port_info *info = &port->info;
     info->state = (enum fs_port_state)state;
     FS_COPY(info->guid, fs_sql_text(row, 4));
@@ -106,6 +94,10 @@ static bool take_port(void *context, sqlite3_stmt *row, struct fs_error *error)
     info->signals = (uint64_t)sqlite3_column_int64(row, 14);
     FS_COPY(info->cause, fs_sql_text(row, 15));
     FS_COPY(info->detail, fs_sql_text(row, 16));
+    if (loader->store->format >= 2) {
+        info->lid = (uint16_t)sqlite3_column_int(row, 17);
+        info->lmc = (uint8_t)(sqlite3_column_int(row, 18) & 7);
+    }
     return true;
 }
 
@@ -114,20 +106,48 @@ static bool take_fact(void *context, sqlite3_stmt *row, struct fs_error *error)
     struct loader *loader = context;
     struct fs_port *port = port_of_row(loader->run, row);
     if (!port)
-        return damaged(loader->store, "facts", error);
+        return fs_sql_damaged(loader->store, "facts", error);
     return fs_facts_set(&port->facts, fs_sql_text(row, 3), "%s", fs_sql_text(row, 4)) ||
            FS_NO_MEMORY(error);
+}
+
+static bool take_attachment(void *context, sqlite3_stmt *row, struct fs_error *error)
+{
+    struct loader *loader = context;
+    int node = fs_sql_index(row, 0, loader->run->node_count);
+    int rail_from_zero = fs_sql_index(row, 1, FS_MAX_RAILS + 1);
+    if (node < 0 || rail_from_zero < 0)
+        return fs_sql_damaged(loader->store, "attachments", error);
+    return fs_run_attach(loader->run, (uint32_t)node, rail_from_zero - 1, fs_sql_text(row, 2)) ||
+           FS_NO_MEMORY(error);
+}
+
+/* Format 1 has only a leaf for each node. */
+static bool attach_by_labels(struct fs_run *run, struct fs_error *error)
+{
+    bool attached[FS_MAX_NODES] = {false};
+    for (size_t i = 0; i < run->attachment_count; i++)
+        attached[run->attachments[i].node] = true;
+    for (uint32_t node = 0; node < run->node_count; node++)
+        if (!attached[node] && *run->nodes[node].leaf &&
+            !fs_run_attach(run, node, FS_ANY_RAIL, run->nodes[node].leaf))
+            return FS_NO_MEMORY(error);
+    return true;
 }
 
 static bool take_step(void *context, sqlite3_stmt *row, struct fs_error *error)
 {
     struct loader *loader = context;
-    int phase = NAME_AT(row, 2, fs_phase_names);
-    if (phase < 0 || sqlite3_column_int64(row, 1) != (int64_t)loader->run->step_count)
-        return damaged(loader->store, "steps", error);
+    int phase = FS_SQL_NAME(row, 2, fs_phase_names);
+    int pattern = loader->store->format >= 2 ? FS_SQL_NAME(row, 7, fs_traffic_pattern_names)
+                                             : FS_TRAFFIC_PAIRS;
+    if (phase < 0 || pattern < 0 ||
+        sqlite3_column_int64(row, 1) != (int64_t)loader->run->step_count)
+        return fs_sql_damaged(loader->store, "steps", error);
     struct fs_step_result result = {
         .step = {.id = (uint32_t)loader->run->step_count,
                  .phase = (enum fs_phase)phase,
+                 .pattern = (enum fs_traffic_pattern)pattern,
                  .attempt = (uint32_t)sqlite3_column_int(row, 3),
                  .offset = (uint32_t)sqlite3_column_int(row, 4),
                  .started_at = sqlite3_column_double(row, 5),
@@ -141,14 +161,18 @@ static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *l
     static const struct {
         const char *sql;
         fs_row_visitor *take;
+        int64_t since_format;
     } tables[] = {
-        {"SELECT * FROM settings WHERE run = ?", take_setting},
-        {"SELECT * FROM nodes WHERE run = ?", take_node},
-        {"SELECT * FROM ports WHERE run = ?", take_port},
-        {"SELECT * FROM facts WHERE run = ?", take_fact},
-        {"SELECT * FROM steps WHERE run = ? ORDER BY step", take_step},
+        {"SELECT * FROM settings WHERE run = ?", take_setting, 1},
+        {"SELECT * FROM nodes WHERE run = ?", take_node, 1},
+        {"SELECT * FROM ports WHERE run = ?", take_port, 1},
+        {"SELECT * FROM facts WHERE run = ?", take_fact, 1},
+        {"SELECT * FROM steps WHERE run = ? ORDER BY step", take_step, 1},
+        {"SELECT node, ifnull(rail + 1, 0), leaf FROM attachments WHERE run = ? ORDER BY position",
+         take_attachment, 2},
     };
-    if (!fs_sql_each(store, "SELECT * FROM runs WHERE ?1 IN (0, id) ORDER BY id DESC LIMIT 1",
+    if (!fs_sql_read_format(store, error) ||
+        !fs_sql_each(store, "SELECT * FROM runs WHERE ?1 IN (0, id) ORDER BY id DESC LIMIT 1",
                      run_id, take_header, loader, error))
         return false;
     if (!loader->run && run_id == FS_NEWEST_RUN)
@@ -157,9 +181,10 @@ static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *l
         return FS_FAIL(error, "database %s has no run %lld; `fabsweep runs` lists them",
                        store->path, (long long)run_id);
     for (size_t i = 0; i < (loader->header_only ? 1 : FS_COUNT(tables)); i++)
-        if (!fs_sql_each(store, tables[i].sql, loader->run->id, tables[i].take, loader, error))
+        if (store->format >= tables[i].since_format &&
+            !fs_sql_each(store, tables[i].sql, loader->run->id, tables[i].take, loader, error))
             return false;
-    return true;
+    return attach_by_labels(loader->run, error);
 }
 
 static struct fs_run *load_snapshot(struct fs_store *store, int64_t run_id, bool header_only,
@@ -222,6 +247,7 @@ struct scan {
     const struct fs_run *run;
     sqlite3_stmt *query; /* ?1 is the run and ?2 the step */
     bool (*take)(struct scan *scan, uint32_t step, struct fs_error *error);
+    bool with_flows;
     struct fs_step_result rows;
     uint32_t *reading_steps;
     size_t reading_step_capacity;
@@ -284,12 +310,12 @@ static bool run_scan(struct scan *scan, uint32_t step, uint32_t end, struct fs_e
 static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *error)
 {
     sqlite3_stmt *row = scan->query;
-    int rail = index_at(row, 0, scan->run->rail_count);
-    int src = index_at(row, 1, scan->run->node_count);
-    int dst = index_at(row, 2, scan->run->node_count);
-    int status = index_at(row, 3, FS_STATUS_COUNT);
+    int rail = fs_sql_index(row, 0, scan->run->rail_count);
+    int src = fs_sql_index(row, 1, scan->run->node_count);
+    int dst = fs_sql_index(row, 2, scan->run->node_count);
+    int status = fs_sql_index(row, 3, FS_STATUS_COUNT);
     if (rail < 0 || src < 0 || dst < 0 || status < 0 || src == dst)
-        return damaged(scan->store, "cells", error);
+        return fs_sql_damaged(scan->store, "cells", error);
     struct fs_reading reading = {
         .rail = (uint8_t)rail,
         .src = (uint16_t)src,
@@ -305,6 +331,12 @@ static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *erro
     };
     if (status != FS_STATUS_OK)
         FS_COPY(reading.error, fs_sql_text(row, 11));
+    struct fs_flow flows[FS_MAX_FLOWS];
+    if (scan->with_flows) {
+        const uint8_t *packed = sqlite3_column_blob(row, 12);
+        if (!fs_flows_unpack(packed, (size_t)sqlite3_column_bytes(row, 12), &reading, flows))
+            return fs_sql_damaged(scan->store, "cells", error);
+    }
     size_t at = scan->rows.reading_count;
     if (!FS_RESERVE(scan->reading_steps, scan->reading_step_capacity, at + 1) ||
         !fs_step_result_add_reading(&scan->rows, &reading))
@@ -313,50 +345,58 @@ static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *erro
     return true;
 }
 
+#define READING_QUERY(more)                                                                       \
+    "SELECT rail, src, dst, status, flags, bytes, nanoseconds, ifnull(slowest_kbps * 1000, -1), " \
+    "latency_ns, latency_p99_ns, flow_label, error" more                                          \
+    " FROM cells WHERE run = ?1 AND step = ?2"
+
+static bool scan_readings(struct scan *scan, uint32_t step, uint32_t end, struct fs_error *error)
+{
+    scan->take = take_reading;
+    scan->query = fs_sql_prepare(
+        scan->store, scan->with_flows ? READING_QUERY(", flows") : READING_QUERY(""), error);
+    return scan->query && run_scan(scan, step, FS_MIN(end, (uint32_t)scan->run->step_count), error);
+}
+
 bool fs_store_scan_readings(struct fs_store *store, const struct fs_run *run,
                             fs_reading_visitor *visit, void *context, struct fs_error *error)
 {
+    struct scan scan = {.store = store, .run = run, .visit_reading = visit, .context = context};
+    return scan_readings(&scan, 0, UINT32_MAX, error);
+}
+
+bool fs_store_scan_flows(struct fs_store *store, const struct fs_run *run, uint32_t first_step,
+                         uint32_t end_step, fs_reading_visitor *visit, void *context,
+                         struct fs_error *error)
+{
     struct scan scan = {.store = store,
                         .run = run,
-                        .take = take_reading,
+                        .with_flows = store->format >= 2,
                         .visit_reading = visit,
                         .context = context};
-    scan.query =
-        fs_sql_prepare(store,
-                       "SELECT rail, src, dst, status, flags, bytes, nanoseconds, "
-                       "ifnull(slowest_kbps * 1000, -1), latency_ns, latency_p99_ns, flow_label, "
-                       "error FROM cells WHERE run = ?1 AND step = ?2",
-                       error);
-    return scan.query && run_scan(&scan, 0, (uint32_t)run->step_count, error);
+    return scan_readings(&scan, first_step, end_step, error);
 }
 
 static bool take_counter(struct scan *scan, uint32_t step, struct fs_error *error)
 {
     sqlite3_stmt *row = scan->query;
-    int rail = index_at(row, 0, scan->run->rail_count);
-    int node = index_at(row, 1, scan->run->node_count);
-    int signal = index_at(row, 2, FS_SIGNAL_COUNT);
-    int priority_from_zero = index_at(row, 3, 9);
-    int earlier = index_at(row, 4, (size_t)step + 1);
-    int state = index_at(row, 5, FS_DELTA_UNREADABLE + 1);
-    if (rail < 0 || node < 0 || signal < 0 || priority_from_zero < 0 || earlier < 0 || state < 0)
-        return damaged(scan->store, "counters", error);
+    int rail = fs_sql_index(row, 0, scan->run->rail_count);
+    int node = fs_sql_index(row, 1, scan->run->node_count);
+    int earlier = fs_sql_index(row, 2, (size_t)step + 1);
     struct fs_counter counter = {
-        .delta = {.value = (uint64_t)sqlite3_column_int64(row, 6),
-                  .signal = (uint8_t)signal,
-                  .priority = (int8_t)(priority_from_zero - 1),
-                  .state = (uint8_t)state},
-        .nanoseconds = (uint64_t)sqlite3_column_int64(row, 7) * FS_MILLISECOND,
         .first_step = step - (uint32_t)earlier,
         .last_step = step,
         .node = (uint16_t)node,
         .rail = (uint8_t)rail,
     };
+    if (rail < 0 || node < 0 || earlier < 0 ||
+        !fs_sql_delta(row, 3, &counter.delta, &counter.nanoseconds))
+        return fs_sql_damaged(scan->store, "counters", error);
     return fs_step_result_add_counter(&scan->rows, &counter) || FS_NO_MEMORY(error);
 }
 
-#define COUNTER_QUERY                                                                         \
-    "SELECT rail, node, signal, priority, earlier, state, delta, milliseconds FROM counters " \
+#define COUNTER_QUERY                                                     \
+    "SELECT rail, node, earlier, " FS_SQL_DELTA_COLUMNS " FROM counters " \
     "WHERE run = ?1 AND last_step = ?2 AND ?3 >> signal & 1"
 
 bool fs_store_scan_counters(struct fs_store *store, const struct fs_run *run,

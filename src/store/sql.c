@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 static const char *remedy(int code)
 {
     switch (code) {
@@ -24,6 +26,12 @@ bool fs_sql_fail(const struct fs_store *store, struct fs_error *error)
 {
     return FS_FAIL(error, "database %s: %s%s", store->path, sqlite3_errmsg(store->db),
                    remedy(sqlite3_errcode(store->db)));
+}
+
+bool fs_sql_damaged(const struct fs_store *store, const char *table, struct fs_error *error)
+{
+    return FS_FAIL(error, "database %s is damaged: a row of `%s` is out of range", store->path,
+                   table);
 }
 
 sqlite3_stmt *fs_sql_prepare(struct fs_store *store, const char *sql, struct fs_error *error)
@@ -106,6 +114,30 @@ const char *fs_sql_text(sqlite3_stmt *row, int column)
 {
     const unsigned char *text = sqlite3_column_text(row, column);
     return text ? (const char *)text : "";
+}
+
+int fs_sql_index(sqlite3_stmt *row, int column, size_t bound)
+{
+    int64_t value = sqlite3_column_int64(row, column);
+    return value >= 0 && (uint64_t)value < bound ? (int)value : -1;
+}
+
+bool fs_sql_delta(sqlite3_stmt *row, int column, struct fs_delta *delta, uint64_t *nanoseconds)
+{
+    int signal = fs_sql_index(row, column, FS_SIGNAL_COUNT);
+    int priority_from_zero = fs_sql_index(row, column + 1, 9);
+    int state = fs_sql_index(row, column + 2, FS_DELTA_UNREADABLE + 1);
+    *delta = (struct fs_delta){.value = (uint64_t)sqlite3_column_int64(row, column + 3),
+                               .signal = (uint8_t)signal,
+                               .priority = (int8_t)(priority_from_zero - 1),
+                               .state = (uint8_t)state};
+    *nanoseconds = (uint64_t)sqlite3_column_int64(row, column + 4) * FS_MILLISECOND;
+    return signal >= 0 && priority_from_zero >= 0 && state >= 0;
+}
+
+int64_t fs_sql_milliseconds(uint64_t nanoseconds)
+{
+    return (int64_t)((nanoseconds + FS_MILLISECOND / 2) / FS_MILLISECOND);
 }
 
 bool fs_store_begin(struct fs_store *store, struct fs_error *error)

@@ -12,7 +12,10 @@ enum fs_store_access {
     FS_STORE_CREATE, /* the only writer, making the file if need be */
 };
 
-/* Refuses, untouched, a file that is not ours, a newer format and a second writer. */
+/*
+ * Refuses, untouched, a file that is not ours, a newer format and a second writer. A writer
+ * migrates an older format; a reader takes it as it is.
+ */
 struct fs_store *fs_store_open(const char *path, enum fs_store_access access,
                                struct fs_error *error);
 void fs_store_close(struct fs_store *store);
@@ -56,9 +59,14 @@ typedef bool fs_reading_visitor(void *context, uint32_t step, const struct fs_re
 typedef bool fs_counter_visitor(void *context, const struct fs_counter *counter,
                                 struct fs_error *error);
 
-/* Streams the readings of the steps that `run` holds, in step order. */
+/* Streams the readings of the steps that `run` holds, in step order, without their flows. */
 bool fs_store_scan_readings(struct fs_store *store, const struct fs_run *run,
                             fs_reading_visitor *visit, void *context, struct fs_error *error);
+
+/* The same with each reading's flows, for the steps in [first_step, end_step). */
+bool fs_store_scan_flows(struct fs_store *store, const struct fs_run *run, uint32_t first_step,
+                         uint32_t end_step, fs_reading_visitor *visit, void *context,
+                         struct fs_error *error);
 
 struct fs_counter_filter {
     uint64_t signals;              /* FS_SIGNAL_BIT mask; 0 for all */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "store/flows.h"
 #include "store/sql.h"
 
 /* Runs a bound UPDATE that matches the run only while this connection is its writer. */
@@ -33,13 +34,13 @@ static bool write_settings(struct fs_store *store, const struct fs_run *run, str
 static bool write_nodes(struct fs_store *store, const struct fs_run *run, struct fs_error *error)
 {
     sqlite3_stmt *insert =
-        fs_sql_prepare(store, "REPLACE INTO nodes VALUES (?,?,?,?,?,?,?,?,?,?)", error);
+        fs_sql_prepare(store, "REPLACE INTO nodes VALUES (?,?,?,?,?,?,?,?,?,?,?)", error);
     bool done = insert != NULL;
     for (uint32_t i = 0; done && i < run->node_count; i++) {
         const struct fs_node *node = &run->nodes[i];
-        fs_sql_bind(insert, "iutTTTtuTT", run->id, i, node->name, node->kubernetes_name,
+        fs_sql_bind(insert, "iutTTTtuTTT", run->id, i, node->name, node->kubernetes_name,
                     node->addresses, node->leaf, fs_node_state_names[node->state], node->target,
-                    node->cause, node->detail);
+                    node->cause, node->detail, node->slurm_name);
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);
@@ -48,8 +49,11 @@ static bool write_nodes(struct fs_store *store, const struct fs_run *run, struct
 
 static bool write_ports(struct fs_store *store, const struct fs_run *run, struct fs_error *error)
 {
-    sqlite3_stmt *insert = fs_sql_prepare(
-        store, "REPLACE INTO ports VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", error);
+    sqlite3_stmt *insert =
+        fs_sql_prepare(store,
+                       "REPLACE INTO ports VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?18,CASE WHEN "
+                       "?18 THEN ?19 END)",
+                       error);
     sqlite3_stmt *insert_fact =
         insert ? fs_sql_prepare(store, "REPLACE INTO facts VALUES (?,?,?,?,?)", error) : NULL;
     bool done = insert_fact != NULL;
@@ -60,10 +64,11 @@ static bool write_ports(struct fs_store *store, const struct fs_run *run, struct
             continue;
         uint32_t node = i / run->rail_count;
         uint32_t rail = i % run->rail_count;
-        fs_sql_bind(insert, "iuutTTUTTTTTDUiTT", run->id, node, rail,
+        fs_sql_bind(insert, "iuutTTUTTTTTDUiTTUu", run->id, node, rail,
                     fs_port_state_names[port->state], port->guid, port->device, port->number,
                     port->interface, port->pci, port->link_layer, port->address, port->subnet,
-                    port->link_gbps, port->mtu, (int64_t)port->signals, port->cause, port->detail);
+                    port->link_gbps, port->mtu, (int64_t)port->signals, port->cause, port->detail,
+                    port->lid, port->lmc);
         done = fs_sql_run(store, insert, error);
         for (size_t k = 0; done && k < facts->count; k++) {
             fs_sql_bind(insert_fact, "iuutt", run->id, node, rail, facts->items[k].name,
@@ -76,11 +81,29 @@ static bool write_ports(struct fs_store *store, const struct fs_run *run, struct
     return done;
 }
 
+static bool write_attachments(struct fs_store *store, const struct fs_run *run,
+                              struct fs_error *error)
+{
+    if (!fs_sql_each(store, "DELETE FROM attachments WHERE run = ?", run->id, NULL, NULL, error))
+        return false;
+    sqlite3_stmt *insert =
+        fs_sql_prepare(store, "INSERT INTO attachments VALUES (?,?,?,nullif(?,-1),?)", error);
+    bool done = insert != NULL;
+    for (size_t i = 0; done && i < run->attachment_count; i++) {
+        const struct fs_attachment *given = &run->attachments[i];
+        fs_sql_bind(insert, "iiuit", run->id, (int64_t)i, given->node, (int64_t)given->rail,
+                    given->leaf);
+        done = fs_sql_run(store, insert, error);
+    }
+    sqlite3_finalize(insert);
+    return done;
+}
+
 static bool write_inventory(struct fs_store *store, const struct fs_run *run,
                             struct fs_error *error)
 {
     return write_settings(store, run, error) && write_nodes(store, run, error) &&
-           write_ports(store, run, error);
+           write_ports(store, run, error) && write_attachments(store, run, error);
 }
 
 bool fs_store_add_run(struct fs_store *store, struct fs_run *run, struct fs_error *error)
@@ -135,11 +158,13 @@ static bool write_step(struct fs_store *store, int64_t run_id, const struct fs_s
     if (!update_own_run(store, update, run_id, error))
         return false;
 
-    sqlite3_stmt *insert = fs_sql_prepare(store, "INSERT INTO steps VALUES (?,?,?,?,?,?,?)", error);
+    sqlite3_stmt *insert =
+        fs_sql_prepare(store, "INSERT INTO steps VALUES (?,?,?,?,?,?,?,?)", error);
     if (!insert)
         return false;
-    fs_sql_bind(insert, "iutuudi", run_id, step->id, fs_phase_names[step->phase], step->attempt,
-                step->offset, step->started_at, (int64_t)step->nanoseconds);
+    fs_sql_bind(insert, "iutuudit", run_id, step->id, fs_phase_names[step->phase], step->attempt,
+                step->offset, step->started_at, (int64_t)step->nanoseconds,
+                fs_traffic_pattern_names[step->pattern]);
     bool done = fs_sql_run(store, insert, error);
     sqlite3_finalize(insert);
     return done;
@@ -168,12 +193,13 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
         order[i] = i;
     qsort_r(order, result->reading_count, sizeof *order, compare_by_key, result->readings);
 
-    sqlite3_stmt *insert =
-        fs_sql_prepare(store,
-                       "INSERT INTO cells VALUES (?1,?2,?3,?4,?5,?6,?7,"
-                       "CASE WHEN ?9 THEN ?8 END,?9,CASE WHEN ?9 THEN nullif(?10,-1) END,?,?,?,?)",
-                       error);
+    sqlite3_stmt *insert = fs_sql_prepare(
+        store,
+        "INSERT INTO cells VALUES (?1,?2,?3,?4,?5,?6,?7,"
+        "CASE WHEN ?9 THEN ?8 END,?9,CASE WHEN ?9 THEN nullif(?10,-1) END,?,?,?,?,?)",
+        error);
     bool done = insert != NULL;
+    uint8_t flows[FS_PACKED_FLOWS_SIZE];
     for (size_t i = 0; done && i < result->reading_count; i++) {
         const struct fs_reading *cell = &result->readings[order[i]];
         uint64_t nanoseconds = fs_status_has_rate(cell->status) ? cell->nanoseconds : 0;
@@ -181,6 +207,8 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
                     cell->dst, cell->status, cell->flags, (int64_t)cell->bytes,
                     (int64_t)nanoseconds, cell->slowest_bps < 0 ? -1 : cell->slowest_bps / 1000,
                     cell->latency_ns, cell->latency_p99_ns, cell->flow_label, cell->error);
+        size_t length = fs_flows_pack(cell, flows);
+        sqlite3_bind_blob(insert, 15, length ? flows : NULL, (int)length, SQLITE_STATIC);
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);
@@ -199,8 +227,7 @@ static bool write_counters(struct fs_store *store, int64_t run_id,
         fs_sql_bind(insert, "iuuuuiuuii", run_id, counter->last_step, counter->rail, counter->node,
                     counter->delta.signal, (int64_t)counter->delta.priority + 1,
                     counter->last_step - counter->first_step, counter->delta.state,
-                    (int64_t)counter->delta.value,
-                    (int64_t)((counter->nanoseconds + FS_MILLISECOND / 2) / FS_MILLISECOND));
+                    (int64_t)counter->delta.value, fs_sql_milliseconds(counter->nanoseconds));
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);

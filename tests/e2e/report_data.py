@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from conftest import run
+from rows import insert
 
 STARTED = 1767236400  # 2026-01-01T03:00:00Z
 OK, UNREACHABLE = 0, 3
@@ -15,14 +16,6 @@ FAILED = "failed"
 
 def healthy(src, dst, rail):
     return 390
-
-
-def insert(db, table, rows, columns=""):
-    rows = list(rows)
-    if rows:
-        db.executemany(
-            f"INSERT INTO {table}{columns} VALUES ({','.join('?' * len(rows[0]))})", rows
-        )
 
 
 def cells(count, rails, steps, rate):

@@ -56,6 +56,7 @@ static void infiniband_connects_by_lid_without_ipoib(void **state)
     assert_int_equal(nic.ready_to_receive[0].ah_attr.dlid, 17);
     assert_false(nic.access & IBV_ACCESS_RELAXED_ORDERING);
     assert_string_equal(port->guid, "0xa000000000000042");
+    assert_int_equal(port->lid, 17);
 }
 
 static void an_infiniband_virtual_function_gets_a_routing_header(void **state)

@@ -1,0 +1,95 @@
+-- Format 2. It rewrites no row, so a migration takes the same moment on a file of any size.
+
+ALTER TABLE nodes ADD COLUMN slurm_name TEXT;
+ALTER TABLE ports ADD COLUMN lid INTEGER;
+ALTER TABLE ports ADD COLUMN lmc INTEGER;
+ALTER TABLE steps ADD COLUMN pattern TEXT NOT NULL DEFAULT 'pairs';
+ALTER TABLE cells ADD COLUMN flows BLOB; -- src/store/flows.h gives the layout
+
+CREATE TABLE attachments (
+    run      INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    node     INTEGER NOT NULL,
+    rail     INTEGER, -- NULL where the file did not say which port it meant
+    leaf     TEXT NOT NULL,
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+
+-- What has counters, other than a host's port.
+CREATE TABLE counted_parts (
+    id   INTEGER PRIMARY KEY,
+    run  INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    port TEXT NOT NULL,
+    UNIQUE (run, kind, name, port)
+);
+
+-- A switch's counters lag by seconds, so these are kept by time and not by step.
+CREATE TABLE part_deltas (
+    run          INTEGER NOT NULL,
+    ended_ms     INTEGER NOT NULL, -- Unix milliseconds
+    part         INTEGER NOT NULL,
+    signal       INTEGER NOT NULL,
+    priority     INTEGER NOT NULL, -- this and the rest as in `counters`
+    state        INTEGER NOT NULL,
+    delta        INTEGER NOT NULL,
+    milliseconds INTEGER NOT NULL,
+    PRIMARY KEY (run, ended_ms, part, signal, priority)
+) WITHOUT ROWID;
+
+DROP VIEW node_list;
+CREATE VIEW node_list AS
+SELECT run, name AS node, kubernetes_name, addresses, leaf, state, target, cause, detail, slurm_name
+FROM nodes;
+
+DROP VIEW port_list;
+CREATE VIEW port_list AS
+SELECT p.run, n.name AS node, p.rail, p.state, p.guid, p.device, p.number AS port, p.interface,
+       p.pci, p.link_layer, p.address, p.subnet, p.link_gbps, p.mtu, p.cause, p.detail, p.lid, p.lmc
+FROM ports p JOIN nodes n USING (run, node);
+
+-- The released views hold pairs alone, whatever other patterns a run has.
+DROP VIEW measurements;
+CREATE VIEW measurements AS
+SELECT c.run, c.step, t.phase, t.attempt, t.started_at, s.name AS src, d.name AS dst, c.rail,
+       u.name AS status, c.bytes * 8.0 / c.nanoseconds AS gbps, c.slowest_kbps / 1e6 AS slowest_gbps,
+       c.latency_ns / 1e3 AS latency_us, c.latency_p99_ns / 1e3 AS latency_p99_us,
+       c.bytes, c.nanoseconds / 1e9 AS seconds, c.flags & 1 != 0 AS one_way,
+       c.flags & 2 != 0 AS unsettled, c.flags & 4 != 0 AS paced, c.flags & 8 != 0 AS verified,
+       c.flow_label, c.error
+FROM steps t
+CROSS JOIN cells c ON c.run = t.run AND c.step = t.step
+CROSS JOIN nodes s ON s.run = c.run AND s.node = c.src
+CROSS JOIN nodes d ON d.run = c.run AND d.node = c.dst
+CROSS JOIN statuses u ON u.id = c.status
+WHERE t.pattern = 'pairs';
+
+DROP VIEW pair_counters;
+CREATE VIEW pair_counters AS
+SELECT c.run, c.step, s.name AS src, d.name AS dst, c.rail,
+       CASE k.node WHEN c.src THEN 'src' ELSE 'dst' END AS counted_at,
+       g.name AS signal, nullif(k.priority, 0) - 1 AS priority, k.delta,
+       k.milliseconds / 1e3 AS seconds
+FROM steps t
+CROSS JOIN cells c ON c.run = t.run AND c.step = t.step
+CROSS JOIN counters k ON k.run = c.run AND k.last_step = c.step AND k.rail = c.rail
+                     AND k.node IN (c.src, c.dst) AND k.earlier = 0 AND k.state = 0
+CROSS JOIN nodes s ON s.run = c.run AND s.node = c.src
+CROSS JOIN nodes d ON d.run = c.run AND d.node = c.dst
+CROSS JOIN signals g ON g.id = k.signal
+WHERE t.pattern = 'pairs';
+
+CREATE VIEW port_leaves AS
+SELECT a.run, n.name AS node, a.rail, a.leaf FROM attachments a JOIN nodes n USING (run, node)
+UNION ALL
+SELECT run, name, NULL, leaf FROM nodes
+WHERE leaf NOT NULL AND (run, node) NOT IN (SELECT run, node FROM attachments);
+
+CREATE VIEW part_counters AS
+SELECT k.run, p.kind, p.name, nullif(p.port, '') AS port, k.ended_ms / 1e3 AS ended_at,
+       g.name AS signal, nullif(k.priority, 0) - 1 AS priority,
+       CASE k.state WHEN 0 THEN 'counted' WHEN 1 THEN 'saturated' WHEN 2 THEN 'reset'
+            ELSE 'unreadable' END AS state,
+       CASE k.state WHEN 0 THEN k.delta END AS delta, k.milliseconds / 1e3 AS seconds
+FROM part_deltas k JOIN counted_parts p ON p.id = k.part JOIN signals g ON g.id = k.signal;
