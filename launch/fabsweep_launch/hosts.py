@@ -13,7 +13,8 @@ MAX_HOSTS = 4096
 MAX_HOSTFILE_BYTES = 16 << 20
 NAME = re.compile(r"(?:[\w.][\w.-]*@)?\w[\w.-]{0,254}", re.ASCII)
 RANGE = re.compile(r"([^\[\]]*)\[([0-9,-]+)\](.*)")
-LOGIN_FIELDS = ("port=", "user=", "username=", "user-name=", "user_name=")
+USER_FIELDS = ("user", "username", "user-name", "user_name")
+SLOT_COUNT = re.compile(r"[,;\s]\s*[0-9]+$")
 
 
 @dataclass(eq=False)
@@ -21,7 +22,7 @@ class Host:
     """The place of one rank."""
 
     entry: str  # as the user wrote it
-    login: str = ""  # the hostfile's fields that say how to log in
+    port: int | None = None  # of its sshd
     ordinal: int | None = None  # among ranks that share the host
     is_local: bool = False
     node_name: str = ""  # known once a rank has started there
@@ -29,6 +30,12 @@ class Host:
     @property
     def address(self) -> str:
         return self.entry.rpartition("@")[2]
+
+    @property
+    def login(self) -> str:
+        """How to log in, as the fields of an Open MPI hostfile."""
+        fields = {"username": self.entry.rpartition("@")[0], "port": self.port}
+        return " ".join(f"{key}={value}" for key, value in fields.items() if value)
 
     @property
     def name(self) -> str:
@@ -67,6 +74,8 @@ def _expand_pattern(pattern: str) -> list[str]:
     names = [name + rest for name in names]
     if not all(NAME.fullmatch(name) for name in names):
         raise LaunchError(f"{pattern[:80]!r} is not a host name, an IPv4 address or a host range")
+    if names[0].isdecimal():
+        raise LaunchError(f"{pattern[:80]!r} is a number, not a host; write ranges as gpu[01,08]")
     return names
 
 
@@ -103,13 +112,24 @@ def _read_text(path: str) -> str:
     return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
 
 
+def _port(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", text) or not 0 < int(text) < 1 << 16:
+        raise LaunchError(f"port={text[:80]} is not a port from 1 to 65535")
+    return int(text)
+
+
 def _parse_line(line: str) -> list[Host]:
     words = re.sub(r"\s*=\s*", "=", " ".join(line.partition("#")[0].split())).split()
-    names = [word for word in words if "=" not in word]
+    names = SLOT_COUNT.sub("", " ".join(word for word in words if "=" not in word)).split()
     if len(names) > 1 or (words and not names):
         raise LaunchError("expected one host a line, then fields such as slots=8")
-    login = " ".join(word for word in words if word.startswith(LOGIN_FIELDS))
-    return [Host(name, login) for name in expand("".join(names))]
+    fields = {key.lower(): value for key, _, value in (word.partition("=") for word in words)}
+    user = next((f"{fields[key]}@" for key in USER_FIELDS if key in fields), "")
+    port = _port(fields["port"]) if "port" in fields else None
+    entries = [name if "@" in name else user + name for name in expand("".join(names))]
+    if not all(NAME.fullmatch(entry) for entry in entries):
+        raise LaunchError(f"{user[:-1][:80]!r} is not a user name")
+    return [Host(entry, port) for entry in entries]
 
 
 def from_file(path: str) -> list[Host]:

@@ -12,7 +12,7 @@ from . import interrupt, network
 from .console import LaunchError, say
 from .database import Database
 from .hosts import Host
-from .mpirun import Mpirun
+from .mpirun import Mpirun, allow_descriptors
 from .options import Options, find_hosts, parse
 from .request import Request
 from .supervisor import Supervisor
@@ -30,6 +30,9 @@ def _find_program(name: str, beside: Path) -> str:
 def _prepare_mpirun(options: Options, words: list[str], hosts: list[Host]) -> Mpirun:
     given = None if options.management is None else network.check_management(options.management)
     addresses = network.resolve(hosts)
+    if "KUBERNETES_SERVICE_HOST" in os.environ:
+        addresses.update(network.await_names(hosts, addresses, options.launch_timeout))
+    allow_descriptors(len(hosts))
     network.mark_local(hosts, addresses)
 
     @functools.lru_cache(maxsize=None)

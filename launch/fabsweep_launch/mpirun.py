@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import resource
 import shutil
 import socket
 import subprocess
@@ -16,10 +17,12 @@ from .hosts import Host
 from .options import MCA_OPTIONS, option_name
 
 RANK_SCRIPT = Path(__file__).resolve().with_name("rank.sh")
-FORWARDED_PREFIXES = ("NCCL_IB_", "FABSWEEP_")
+FORWARDED_PREFIXES = ("NCCL_IB_", "NCCL_CONF_FILE", "FABSWEEP_")
 NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "K8S_NODE_NAME", "NODE_NAME")
 SECRETS = ("FABSWEEP_NOTIFY_URL",)  # the hook's, and no rank's business
 VERSION_SECONDS = 60
+SPARE_DESCRIPTORS = 1024
+DESCRIPTORS_PER_RANK = 8  # a socket for a remote one; pipes too for a local one
 
 # Everything else opens the RDMA devices, which may be what is broken.
 OFF_THE_FABRIC = {"pml": "ob1", "btl": "tcp,self", "coll": "^hcoll,ucc", "osc": "^ucx"}
@@ -65,6 +68,13 @@ def _site_exclusions(mpirun: str) -> set[str]:
     return found
 
 
+def allow_descriptors(ranks: int) -> None:
+    """For mpirun to inherit. No more than it needs, as it closes every one before each ssh."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(SPARE_DESCRIPTORS + DESCRIPTORS_PER_RANK * ranks, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
 class Mpirun:
     def __init__(self, program: str, words: list[str], management: Callable[[], str]) -> None:
         path = shutil.which(program)
@@ -88,6 +98,8 @@ class Mpirun:
             self._words += ["--bind-to", "none"]  # each port's thread picks its own NUMA node
         for name, value in OFF_THE_FABRIC.items():
             self._words += self._default(name, value)
+        # Past 64 hosts they would otherwise log in to each other, which many sites forbid.
+        self._words += self._runtime_default("plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn")
         self._confine(management, _site_exclusions(path))
         for name in sorted(set(self.environment) - exported):
             if name.startswith(FORWARDED_PREFIXES):
@@ -95,6 +107,31 @@ class Mpirun:
 
     def _default(self, name: str, value: str) -> list[str]:
         return [] if name in self._set_by_user else ["--mca", name, value]
+
+    def _runtime_default(self, name_in_4: str, name_in_5: str) -> list[str]:
+        """Turns on a switch of the runtime, which Open MPI 5 has renamed."""
+        if {name_in_4, name_in_5} & self._set_by_user:
+            return []
+        return ["--prtemca", name_in_5, "1"] if self._major >= 5 else ["--mca", name_in_4, "1"]
+
+    def _placement(self, hosts: list[Host], hostfile: Path) -> list[str]:
+        """
+        The sequential mapper takes all that follows a name for a list of CPUs, and me@host for
+        another host. So it gets bare names, one for each rank, and reads no further. How to
+        log in follows in lines of their own, which only the rest of Open MPI sees.
+        """
+        # Open MPI 4.1 can place a rank on its own machine only by that machine's own name.
+        names = [socket.gethostname() if host.is_local else host.address for host in hosts]
+        remote = [host for host in hosts if not host.is_local]
+        logins = [f"{host.address} {host.login}" for host in remote if host.login]
+        hostfile.write_text("".join(f"{line}\n" for line in names + logins))
+        words = ["--hostfile", str(hostfile), "--map-by", "seq"]
+        # A name without its domain may not resolve, as that of a pod does not.
+        if any(re.search(r"\.[^0-9]", host.address) for host in remote):
+            words += self._runtime_default("orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames")
+        if max(Counter(names).values()) > 1:
+            words += self._default("mpi_yield_when_idle", "1")
+        return words
 
     def _confine(self, management: Callable[[], str], site_exclusions: set[str]) -> None:
         runtime = ("--prtemca", "prte", "oob_tcp") if self._major >= 5 else ("--mca", "oob_tcp")
@@ -111,15 +148,10 @@ class Mpirun:
         self, hosts: list[Host], hostfile: Path, marker: Path | None, program: list[str]
     ) -> list[str]:
         """Writes the hostfile. Rank N runs on hosts[N], under the script that reports on it."""
-        # Open MPI 4.1 can place a rank on its own machine only by that machine's own name.
-        lines = [socket.gethostname() if h.is_local else f"{h.entry} {h.login}" for h in hosts]
-        hostfile.write_text("".join(f"{line.strip()}\n" for line in lines))
-        words = [*self._words, "--hostfile", str(hostfile), "--map-by", "seq"]
-        if max(Counter(lines).values()) > 1:
-            words += self._default("mpi_yield_when_idle", "1")
         ordinals = ["x" if host.ordinal is None else str(host.ordinal) for host in hosts]
         return [
-            *words,
+            *self._words,
+            *self._placement(hosts, hostfile),
             *("-np", str(len(hosts)), "/bin/sh", str(RANK_SCRIPT), str(marker or "-")),
             "-" if set(ordinals) == {"x"} else ",".join(ordinals),
             *program,

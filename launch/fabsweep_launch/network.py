@@ -10,11 +10,13 @@ import time
 from ipaddress import IPv4Address, IPv4Network, collapse_addresses, ip_network
 from pathlib import Path
 
+from . import interrupt
 from .console import LaunchError, say
 from .hosts import Host
 
 LOOKUP_SECONDS = 20
 LOOKUP_THREADS = 16
+LOOKUP_PAUSE = 1.0
 REMOTE_PREFIX = 24  # assumed for a host behind a router
 
 
@@ -37,6 +39,24 @@ def resolve(hosts: list[Host]) -> dict[str, IPv4Address]:
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
     return dict(found)
+
+
+def await_names(
+    hosts: list[Host], known: dict[str, IPv4Address], seconds: float
+) -> dict[str, IPv4Address]:
+    """The names that resolve late: a pod's is published only some time after it is ready."""
+    found: dict[str, IPv4Address] = {}
+    late = [host for host in hosts if host.address not in known]
+    if late:
+        say(f"waiting up to {seconds:.0f} s for {len(late)} name(s) to resolve, such as {late[0]}")
+    deadline = time.monotonic() + seconds
+    while late and time.monotonic() < deadline:
+        time.sleep(LOOKUP_PAUSE)
+        if interrupt.requested():
+            raise LaunchError("interrupted")
+        found.update(resolve(late))
+        late = [host for host in late if host.address not in found]
+    return found
 
 
 def _source_for(address: IPv4Address) -> IPv4Address | None:

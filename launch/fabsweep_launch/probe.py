@@ -38,7 +38,7 @@ class Prober:
     def run(self, hosts: list[Host]) -> dict[Host, Probe]:
         """Ranks that share a host share its probe. Incomplete after an interrupt."""
         probes = {
-            host.entry: Probe(Host(host.entry, host.login, None, host.is_local)) for host in hosts
+            host.entry: Probe(Host(host.entry, host.port, None, host.is_local)) for host in hosts
         }
         self._waiting = list(probes.values())
         try:

@@ -127,7 +127,7 @@ class Hosts:
         return [
             *(*self.switches.enter, "fabsweep-launch", "--hostfile", self.hostfile),
             *("--allow-run-as-root", "--mca", "plm_rsh_agent", self.agent),
-            *("--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "mpi_yield_when_idle", "1"),
+            *("--mca", "mpi_yield_when_idle", "1"),
         ]
 
     def rank(self, index):

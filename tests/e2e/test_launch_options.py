@@ -59,9 +59,26 @@ def test_a_hostfile_gives_one_rank_a_host(launch, encoding):
         "198.51.100.1",
         "198.51.100.2",
         "198.51.100.3",
-        "me@198.51.100.9 port=2222",
+        "198.51.100.9",
+        "198.51.100.9 username=me port=2222",
     ]
     assert launch.values("-np") == ["4"]
+
+
+@pytest.mark.parametrize("separator", [",", ", ", " ", "\t", ";", ":"])
+def test_a_slot_count_is_not_a_host(launch, separator):
+    (launch.folder / "hosts").write_text(f"198.51.100.1{separator}8\n198.51.100.2{separator}8\n")
+    launch("--hostfile", "hosts", "--management", "eth0")
+    assert launch.hosts == ["198.51.100.1", "198.51.100.2"]
+
+
+def test_mpirun_may_open_a_descriptor_for_every_host(launch):
+    report = "import resource; sys.stderr.write(str(resource.getrlimit(resource.RLIMIT_NOFILE)))"
+    launch.mpirun.write_text(RECORDER + report)
+    command = ["fabsweep-launch", "--mpirun", launch.mpirun, "--hosts", "127.0.[1-8].[1-250]"]
+    environment = {**os.environ, "MPI_VERSION": "mpirun (Open MPI) 4.1.4"}
+    done = run("prlimit", "--nofile=1024:4000", *command, "--", "--check", env=environment)
+    assert "(4000, 4000)" in done.stderr
 
 
 def test_the_slurm_allocation_is_the_default(launch):
@@ -96,7 +113,7 @@ def test_an_exclusion_in_a_file_is_not_contradicted(launch):
 
 def test_open_mpi_5_has_another_runtime(launch):
     launch(*TWO, MPI_VERSION="mpirun (Open MPI) 5.0.3")
-    assert launch.values("--prtemca") == ["prte_if_include"]
+    assert launch.values("--prtemca") == ["plm_ssh_no_tree_spawn", "prte_if_include"]
     assert "oob_tcp_if_include" not in launch.words
     assert "not Open MPI" in launch(*TWO, expect=2, MPI_VERSION="HYDRA build details:")
 
@@ -128,6 +145,7 @@ def test_the_database_path_is_absolute_and_stays_one_word(launch):
         ("", "give --hostfile"),
         ("--hosts localhost", "two hosts or more"),
         ("--hosts a[3-1]", "rising ranges"),
+        ("--hosts gpu01,8", "a number, not a host"),
         ("--hosts a[1-2", "not a host name"),
         ("--hosts a,-oProxyCommand", "not a host name"),
         ("--hosts a[1-999999999999]", "more than 4096"),
