@@ -10,6 +10,7 @@
 #include "mpi/roster.h"
 #include "mpi/sweep.h"
 #include "plan/window.h"
+#include "present/verdict.h"
 #include "text/json.h"
 
 #define TIME_BETWEEN_STEPS 0.03

@@ -2,6 +2,8 @@
 #ifndef FS_RENDER_PAGE_H
 #define FS_RENDER_PAGE_H
 
+#include <jansson.h>
+
 #include "render/heatmap.h"
 #include "render/timeline.h"
 

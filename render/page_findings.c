@@ -43,9 +43,9 @@ static void write_heading(FILE *stream, const struct fs_run *run, const struct f
     if (finding->rail != FS_NONE || finding->direction != FS_DIRECTION_BOTH)
         write_element(stream, "<span class=\"direction\">", directions[finding->direction],
                       "</span> ");
-    if (strcmp(finding->kind, finding->cause) != 0)
-        write_element(stream, "<span class=\"chip\">", finding->kind, "</span> ");
-    write_element(stream, "<span class=\"chip cause\">", finding->cause, "</span>");
+    if (strcmp(fs_kind_name(finding->kind), fs_finding_cause(finding)) != 0)
+        write_element(stream, "<span class=\"chip\">", fs_kind_name(finding->kind), "</span> ");
+    write_element(stream, "<span class=\"chip cause\">", fs_finding_cause(finding), "</span>");
     fputs("</h3>\n", stream);
 }
 

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "present/verdict.h"
 #include "render/render.h"
 #include "text/json.h"
 

@@ -48,7 +48,7 @@ static void examine_pauses_sent(const struct fs_subject *subject, struct fs_symp
 {
     const struct fs_activity *activity = subject->activity;
     unsigned signal = pause_signal(subject, FS_SIGNAL_PAUSE_TX_US, FS_SIGNAL_PAUSE_TX_FRAMES);
-    struct fs_symptom storm = {FS_CAUSE_PFC_STORM, SLOW_OR_FAILING, FS_SUSPECTS, "pausing",
+    struct fs_symptom storm = {FS_CAUSE_PFC_STORM, SLOW_OR_FAILING, FS_SUSPECTS, FS_KIND_PAUSING,
                                .direction = FS_DIRECTION_RX};
     struct fs_symptom slow = storm;
     slow.cause = FS_CAUSE_SLOW_RECEIVER;
@@ -69,8 +69,8 @@ static void examine_link(const struct fs_subject *subject, struct fs_symptoms *s
 {
     const struct fs_activity *activity = subject->activity;
     struct fs_symptom symptom = {
-        FS_CAUSE_BAD_OPTIC, SLOW_OR_FAILING,         FS_SUSPECTS,
-        "link-errors",      "much error correction", .direction = FS_DIRECTION_RX};
+        FS_CAUSE_BAD_OPTIC,  SLOW_OR_FAILING,         FS_SUSPECTS,
+        FS_KIND_LINK_ERRORS, "much error correction", .direction = FS_DIRECTION_RX};
     double flaps = fmax(activity->total[FS_SIGNAL_LINK_FLAPS],
                         fs_facts_number(&subject->port->facts, "link_flaps"));
     /* A link that falls or trains counts errors as it does, whatever made it fall. */
@@ -93,7 +93,7 @@ static void examine_link(const struct fs_subject *subject, struct fs_symptoms *s
         report(subject, symptoms, symptom, corrected);
     }
 
-    struct fs_symptom flap = {FS_CAUSE_LINK_FLAP, FS_TROUBLE_FAILING, FS_NOTES, "flapping",
+    struct fs_symptom flap = {FS_CAUSE_LINK_FLAP, FS_TROUBLE_FAILING, FS_NOTES, FS_KIND_FLAPPING,
                               .topic = "link lost once"};
     if (flaps >= 2) {
         flap.explains = SLOW_OR_FAILING;
@@ -131,7 +131,7 @@ static void examine_loss(const struct fs_subject *subject, struct fs_symptoms *s
     };
     const struct fs_activity *activity = subject->activity;
     struct fs_symptom symptom = {FS_CAUSE_PACKET_LOSS, SLOW_OR_FAILING, FS_SUSPECTS,
-                                 .kind = "lossy"};
+                                 .kind = FS_KIND_LOSSY};
     double floor = fs_subject_floor(subject, SENT);
     if (activity->sustained[FS_LOSS] >= floor &&
         activity->total[SENT] + activity->total[RECEIVED] >= FS_FEWEST_LOSSES &&
@@ -173,7 +173,8 @@ void fs_examine_counters(const struct fs_subject *subject, struct fs_symptoms *s
     examine_link(subject, symptoms);
     examine_loss(subject, symptoms);
     examine_back_pressure(subject, symptoms);
-    struct fs_symptom pcie = {FS_CAUSE_NONE, 0, FS_NOTES, "pcie-errors", .topic = "PCIe errors"};
+    struct fs_symptom pcie = {FS_CAUSE_NONE, 0, FS_NOTES, FS_KIND_PCIE_ERRORS,
+                              .topic = "PCIe errors"};
     if (is_sustained(subject, FS_SIGNAL_PCIE_ERRORS))
         report(subject, symptoms, pcie, FS_SIGNAL_PCIE_ERRORS);
 }

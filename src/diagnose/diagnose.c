@@ -44,7 +44,7 @@ static void examine(const struct fs_subject *subject, struct fs_symptoms *sympto
 
 static unsigned trouble_of(const struct fs_finding *finding, const struct fs_subject *subject)
 {
-    if (strstr(finding->kind, "corrupt"))
+    if (finding->kind == FS_KIND_CORRUPTING)
         return FS_TROUBLE_CORRUPTING;
     const struct fs_tally *tally = subject->tally;
     bool failing = fs_subject_is_down(subject) ||
@@ -106,7 +106,7 @@ static bool explain_node(const struct fs_case *known, struct fs_finding *finding
         if (!measured && (whole || state != FS_PORT_DOWN))
             continue;
         if (state == FS_PORT_DOWN && !whole)
-            *finding->cause = '\0'; /* the verdict's only repeats the state */
+            finding->cause = FS_CAUSE_NONE; /* the verdict's only repeats the state */
         char prefix[24] = "";
         if (whole && run->rail_count > 1)
             snprintf(prefix, sizeof prefix, "rail %u: ", rail);

@@ -2,6 +2,8 @@
 #ifndef FS_DIAGNOSE_DIAGNOSE_H
 #define FS_DIAGNOSE_DIAGNOSE_H
 
+#include <stdio.h>
+
 #include "store/store.h"
 #include "verdict/verdict.h"
 
@@ -11,10 +13,6 @@
  */
 bool fs_diagnose(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
                  struct fs_error *error);
-
-/* --check: prints the inventory and every set-up problem of a run that has no steps. */
-bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
-                    FILE *stream, struct fs_error *error);
 
 /* Follows the pauses that ports send during a sweep. */
 struct fs_storm_guard;

@@ -26,7 +26,7 @@ static bool blame_signal(struct fs_finding *finding, const struct fs_subject *su
         return true;
     }
     const struct fs_facts *facts = &subject->port->facts;
-    bool said = *finding->cause;
+    bool said = finding->cause != FS_CAUSE_NONE;
     fs_finding_set_cause(finding, FS_CAUSE_LOSSY_PRIORITY);
     return said ||
            fs_finding_add_evidence(finding, "traffic ran on priority %s; PFC priorities: %s",
@@ -160,7 +160,7 @@ static bool explain_group(const struct fs_case *known, struct fs_finding *findin
     if (finding->list != FS_FABRIC)
         return true;
     if (2 * poll.down.count > poll.ports) {
-        FS_COPY(finding->cause, "port-down");
+        finding->cause = FS_CAUSE_PORT_DOWN;
         return fs_finding_add_evidence(finding, "%zu of %zu links were down at the end of the run",
                                        poll.down.count, poll.ports);
     }
@@ -174,7 +174,7 @@ static bool explain_group(const struct fs_case *known, struct fs_finding *findin
 
 bool fs_explain_fabric(const struct fs_case *known, struct fs_finding *finding)
 {
-    if (*finding->cause)
+    if (finding->cause != FS_CAUSE_NONE)
         return true;
     if (finding->peer == FS_NONE)
         return explain_group(known, finding);

@@ -6,7 +6,7 @@
 
 #define MOST_EXAMPLES 6
 
-static struct fs_note *find_note(struct fs_notes *notes, const char *kind, const char *topic)
+static struct fs_note *find_note(struct fs_notes *notes, enum fs_kind kind, const char *topic)
 {
     for (size_t i = 0; i < notes->count; i++)
         if (strcmp(notes->items[i].topic, topic) == 0)
@@ -21,7 +21,7 @@ static struct fs_note *find_note(struct fs_notes *notes, const char *kind, const
 }
 
 static struct fs_finding *add_port(struct fs_notes *notes, const struct fs_subject *subject,
-                                   const char *kind, const char *topic)
+                                   enum fs_kind kind, const char *topic)
 {
     struct fs_note *note = find_note(notes, kind, topic);
     if (!note)
@@ -59,18 +59,21 @@ bool fs_notes_add(struct fs_notes *notes, const struct fs_subject *subject,
 bool fs_notes_add_blind_spots(struct fs_notes *notes, const struct fs_subject *subject)
 {
     static const struct {
-        const char *fact, *kind, *topic, *remedy;
+        const char *fact;
+        enum fs_kind kind;
+        const char *topic, *remedy;
         bool lists_names;
     } spots[] = {
-        {"counters", "counters-unavailable", "RDMA counters unavailable",
+        {"counters", FS_KIND_COUNTERS_UNAVAILABLE, "RDMA counters unavailable",
          "A container with its own network namespace does not see them: use the host's network, "
          "or mount the host's /sys and name it with --sysfs-root.",
          false},
-        {"optics", "optics-unread", "optics not read, which needs CAP_NET_ADMIN",
+        {"optics", FS_KIND_OPTICS_UNREAD, "optics not read, which needs CAP_NET_ADMIN",
          "To include light levels and serial numbers, run as root or with that capability.", false},
-        {"counters_saturated", "counters-saturated", "counters stuck at their maximum",
+        {"counters_saturated", FS_KIND_COUNTERS_SATURATED, "counters stuck at their maximum",
          "New errors do not show in them. On InfiniBand, clear them with perfquery -R.", true},
-        {"counters_late", "counters-late", "the driver was too slow to answer for its counters",
+        {"counters_late", FS_KIND_COUNTERS_LATE,
+         "the driver was too slow to answer for its counters",
          "Look in the node's kernel log for firmware command time-outs.", false},
     };
     for (size_t i = 0; i < FS_COUNT(spots); i++) {

@@ -63,7 +63,7 @@ static void judge(const struct fs_subject *subject, const struct gauge *gauge, c
     struct fs_symptom symptom = {.cause = level == 2 ? FS_CAUSE_BAD_OPTIC : FS_CAUSE_NONE,
                                  .explains = FS_TROUBLE_SLOW | FS_TROUBLE_FAILING,
                                  .alone = level == 2 ? FS_SUSPECTS : FS_NOTES,
-                                 .kind = "optic",
+                                 .kind = FS_KIND_OPTIC,
                                  .topic = "optic past a warning limit"};
     char where[80] = "";
     snprintf(where, sizeof where, "%s%s", *suffix ? " of " : "", suffix + (*suffix != '\0'));

@@ -40,7 +40,8 @@ static void examine_cells(const struct fs_subject *subject, struct fs_symptoms *
                                  .alone = FS_EVIDENCE_ONLY};
     struct fs_symptom stalled = {FS_CAUSE_MTU_BLACK_HOLE, FS_TROUBLE_FAILING,
                                  .alone = FS_EVIDENCE_ONLY};
-    struct fs_symptom down = {FS_CAUSE_PORT_DOWN, FS_TROUBLE_FAILING, FS_SUSPECTS, .kind = "down"};
+    struct fs_symptom down = {FS_CAUSE_PORT_DOWN, FS_TROUBLE_FAILING, FS_SUSPECTS,
+                              .kind = FS_KIND_DOWN};
     if (tally->corrupt)
         fs_symptom_add(symptoms, corrupt, "wrong data arrived in %u of its %u measurements",
                        tally->corrupt, tally->cells);
@@ -68,7 +69,7 @@ static void examine_pcie(const struct fs_subject *subject, struct fs_symptoms *s
 
     /* A card at its own best is another model, and what all cards share slows no single one. */
     struct fs_symptom symptom = {best ? FS_CAUSE_PCIE_DOWNTRAINED : FS_CAUSE_NONE,
-                                 below_peers ? FS_TROUBLE_SLOW : 0, FS_NOTES, "narrow-pcie",
+                                 below_peers ? FS_TROUBLE_SLOW : 0, FS_NOTES, FS_KIND_NARROW_PCIE,
                                  .topic = "PCIe link below the peers' or the card's best"};
     if (subject->known->unloaded && best && (below_peers || norm->known == 1))
         symptom.alone = FS_SUSPECTS;
@@ -87,7 +88,8 @@ static void examine_aer(const struct fs_subject *subject, struct fs_symptoms *sy
 {
     double lost = fs_facts_number(&subject->port->facts, "aer_new_uncorrectable");
     double corrected = fs_facts_number(&subject->port->facts, "aer_new_correctable");
-    struct fs_symptom symptom = {FS_CAUSE_NONE, 0, FS_NOTES, "pcie-errors", .topic = "PCIe errors"};
+    struct fs_symptom symptom = {FS_CAUSE_NONE, 0, FS_NOTES, FS_KIND_PCIE_ERRORS,
+                                 .topic = "PCIe errors"};
     if (corrected >= MANY_CORRECTED_AER)
         fs_symptom_add(symptoms, symptom, "%.0f corrected PCIe errors during the run", corrected);
     symptom.alone = FS_SUSPECTS;
@@ -100,10 +102,10 @@ static void examine_speed(const struct fs_subject *subject, struct fs_symptoms *
 {
     const struct fs_norm *norm = &subject->norms[FS_TRAIT_LINK_RATE];
     enum fs_source source = subject->known->run->source;
-    struct fs_symptom symptom = {FS_CAUSE_LINK_SPEED, FS_TROUBLE_SLOW, FS_SUSPECTS, "slow-link",
-                                 .topic = "link slower than the peers'"};
+    struct fs_symptom symptom = {FS_CAUSE_LINK_SPEED, FS_TROUBLE_SLOW, FS_SUSPECTS,
+                                 FS_KIND_SLOW_LINK, .topic = "link slower than the peers'"};
     const char *idle = fact(subject, "members_down");
-    struct fs_symptom member = {FS_CAUSE_NONE, 0, FS_NOTES, "member-down",
+    struct fs_symptom member = {FS_CAUSE_NONE, 0, FS_NOTES, FS_KIND_MEMBER_DOWN,
                                 .topic = "a member of the bond is down"};
     if (idle)
         fs_symptom_add(symptoms, member, "the bond's member %s is down", idle);
@@ -128,10 +130,10 @@ static void examine_fec(const struct fs_subject *subject, struct fs_symptoms *sy
                   fs_symptoms_have(symptoms, FS_CAUSE_PACKET_LOSS) ||
                   fs_symptoms_have(symptoms, FS_CAUSE_LINK_FLAP);
     struct fs_symptom symptom = {FS_CAUSE_NONE, FS_TROUBLE_SLOW | FS_TROUBLE_FAILING, FS_NOTES,
-                                 "differs", .topic = "FEC mode differs from the peers'"};
+                                 FS_KIND_DIFFERS, .topic = "FEC mode differs from the peers'"};
     for (size_t i = 0; i < symptoms->count; i++)
         if (symptoms->items[i].cause == FS_CAUSE_BAD_OPTIC &&
-            strcmp(symptoms->items[i].kind, "optic") == 0)
+            symptoms->items[i].kind == FS_KIND_OPTIC)
             errors = false; /* light past an alarm accounts for them */
     if (errors && is_outvoted(subject, FS_TRAIT_FEC))
         symptom.cause = FS_CAUSE_FEC_MISMATCH;
@@ -144,7 +146,7 @@ static void examine_gid(const struct fs_subject *subject, struct fs_symptoms *sy
         return;
     bool unloaded = subject->known->unloaded;
     struct fs_symptom symptom = {FS_CAUSE_GID_MISMATCH, FS_TROUBLE_FAILING,
-                                 unloaded ? FS_SUSPECTS : FS_NOTES, "differs",
+                                 unloaded ? FS_SUSPECTS : FS_NOTES, FS_KIND_DIFFERS,
                                  .topic = "GID type differs from the peers'"};
     if (!subject->tally->failed && !unloaded)
         symptom.cause = FS_CAUSE_NONE;
@@ -155,7 +157,7 @@ static void examine_priority(const struct fs_subject *subject, struct fs_symptom
 {
     const char *lossless = fact(subject, "pfc_priorities");
     struct fs_symptom symptom = {FS_CAUSE_NONE, FS_TROUBLE_SLOW | FS_TROUBLE_FAILING, FS_NOTES,
-                                 "no-pfc", .topic = "traffic on a priority without PFC"};
+                                 FS_KIND_NO_PFC, .topic = "traffic on a priority without PFC"};
     if (strcmp(fs_trait_of(subject->port, FS_TRAIT_LOSSY).text, "yes") == 0) {
         /* Where every port is lossy, that is not why this one loses more than the others. */
         if (differs(subject, FS_TRAIT_LOSSY) && fs_symptoms_have(symptoms, FS_CAUSE_PACKET_LOSS))
@@ -192,7 +194,7 @@ static void examine_differences(const struct fs_subject *subject, struct fs_symp
     for (enum fs_trait trait = 0; trait < FS_TRAIT_FEC; trait++) {
         bool follows_another = (trait == FS_TRAIT_FIRMWARE && differs(subject, FS_TRAIT_BOARD)) ||
                                (trait == FS_TRAIT_INTERFACE_MTU && differs(subject, FS_TRAIT_MTU));
-        struct fs_symptom symptom = {FS_CAUSE_NONE, 0, FS_NOTES, "differs",
+        struct fs_symptom symptom = {FS_CAUSE_NONE, 0, FS_NOTES, FS_KIND_DIFFERS,
                                      .topic = traits[trait].topic};
         if (differs(subject, trait) && !follows_another)
             contrast(subject, symptoms, symptom, traits[trait].words, trait);

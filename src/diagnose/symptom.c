@@ -7,62 +7,6 @@
 #include "base/array.h"
 #include "diagnose/rates.h"
 
-static const struct {
-    const char *slug, *remedy;
-} causes[FS_CAUSE_NONE] = {
-    [FS_CAUSE_CORRUPTION] = {"corruption",
-                             "Keep jobs off this node. Run --verify full on it, then test its "
-                             "memory and swap the card: link CRCs did not catch this."},
-    [FS_CAUSE_PORT_DOWN] = {"port-down", "Check the cable, both optics and the switch port, and "
-                                         "look in the node's kernel log for why the link fell."},
-    [FS_CAUSE_GID_MISMATCH] = {"gid-mismatch",
-                               "Give the port an address of its peers' family and RoCE version, "
-                               "and do not force one --gid-index or NCCL_IB_GID_INDEX on all."},
-    [FS_CAUSE_MTU_BLACK_HOLE] = {"mtu-black-hole",
-                                 "Raise the MTU of the switch port, and of every hop on the way, "
-                                 "to the interface's. Confirm with ping -M do -s SIZE."},
-    [FS_CAUSE_PCIE_DOWNTRAINED] = {"pcie-downtrained",
-                                   "Power the node off and reseat the card and its riser. If "
-                                   "lspci -vv still shows the link downgraded, check the slot's "
-                                   "BIOS settings or swap the card."},
-    [FS_CAUSE_LINK_SPEED] = {"link-speed", "Check the switch port's speed setting, then reseat or "
-                                           "swap the cable and its optics."},
-    [FS_CAUSE_PFC_STORM] = {"pfc-storm",
-                            "Shut this port before its pauses spread, then reset the card or "
-                            "reboot the node. Turn on the switch's PFC watchdog."},
-    [FS_CAUSE_FEC_MISMATCH] = {"fec-mismatch",
-                               "Set the peers' FEC mode on both the port (ethtool --set-fec) and "
-                               "its switch port."},
-    [FS_CAUSE_BAD_OPTIC] = {"bad-optic", "Clean and reseat the fibre at both ends. If the errors "
-                                         "stay, swap the cable, then each optic."},
-    [FS_CAUSE_LINK_FLAP] = {"link-flap", "Reseat or swap the cable and its optics, then confirm "
-                                         "with --soak that the link stays up."},
-    [FS_CAUSE_SLOW_RECEIVER] = {"slow-receiver",
-                                "The host cannot drain this port. Check the card's PCIe path, "
-                                "ACS and IOMMU settings, its NUMA node's memory, and what else "
-                                "runs on the node."},
-    [FS_CAUSE_LOSSY_PRIORITY] = {"lossy-priority",
-                                 "Set --traffic-class or NCCL_IB_TC to a class that maps to a PFC "
-                                 "priority, and check the trust mode and PFC settings of the "
-                                 "port and its switch."},
-    [FS_CAUSE_PACKET_LOSS] = {"packet-loss",
-                              "Read the switch port's error and drop counters: CRC errors there "
-                              "mean the cable or an optic, and drops mean buffer or PFC settings."},
-    [FS_CAUSE_CONGESTION] = {"congestion",
-                             "The network is holding this traffic back, so look at the switches "
-                             "and not the node: uplinks, ECMP spread, and any port that sends "
-                             "pauses."},
-};
-
-void fs_finding_set_cause(struct fs_finding *finding, enum fs_cause cause)
-{
-    if (cause == FS_CAUSE_NONE ||
-        (*finding->cause && strcmp(finding->cause, causes[cause].slug) != 0))
-        return;
-    FS_COPY(finding->cause, causes[cause].slug);
-    FS_COPY(finding->next_step, causes[cause].remedy);
-}
-
 void fs_symptom_add(struct fs_symptoms *symptoms, struct fs_symptom symptom, const char *format,
                     ...)
 {

@@ -5,28 +5,6 @@
 #include "base/text.h"
 #include "diagnose/activity.h"
 
-/* In order of precedence: where several fit a finding, the first is nearest to the root. */
-enum fs_cause {
-    FS_CAUSE_CORRUPTION,
-    FS_CAUSE_PORT_DOWN,
-    FS_CAUSE_GID_MISMATCH,
-    FS_CAUSE_PFC_STORM,
-    FS_CAUSE_MTU_BLACK_HOLE,
-    FS_CAUSE_PCIE_DOWNTRAINED,
-    FS_CAUSE_LINK_SPEED,
-    FS_CAUSE_FEC_MISMATCH,
-    FS_CAUSE_BAD_OPTIC,
-    FS_CAUSE_LINK_FLAP,
-    FS_CAUSE_SLOW_RECEIVER,
-    FS_CAUSE_LOSSY_PRIORITY,
-    FS_CAUSE_PACKET_LOSS,
-    FS_CAUSE_CONGESTION,
-    FS_CAUSE_NONE,
-};
-
-/* Sets the slug and the remedy, unless the finding has another cause already. */
-void fs_finding_set_cause(struct fs_finding *finding, enum fs_cause cause);
-
 /* The ways in which a port can be bad. */
 enum fs_trouble {
     FS_TROUBLE_SLOW = 1,
@@ -41,7 +19,7 @@ struct fs_symptom {
     unsigned explains; /* fs_trouble bits */
     /* What it amounts to on a port that no finding names: a suspect, a note, or evidence only. */
     enum fs_finding_list alone;
-    const char *kind;
+    enum fs_kind kind;
     const char *topic; /* the heading of its note */
     enum fs_direction direction;
     char text[240];

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include <jansson.h>
+
 #include "store/store.h"
 #include "verdict/verdict.h"
 

@@ -19,9 +19,9 @@ struct hosts {
 static bool counts_against(const struct fs_export *export, const struct fs_finding *finding)
 {
     /* A slow group's ports are sound, so it weighs no more than a suspect. */
-    if (finding->list == FS_SUSPECTS || strcmp(finding->kind, "slow-group") == 0)
+    if (finding->list == FS_SUSPECTS || finding->kind == FS_KIND_SLOW_GROUP)
         return !export->keep_suspects;
-    return finding->list == FS_STRAGGLERS || strcmp(finding->kind, "missing-port") == 0 ||
+    return finding->list == FS_STRAGGLERS || finding->kind == FS_KIND_MISSING_PORT ||
            (finding->member_count > 0 && fs_finding_harms_members(finding));
 }
 

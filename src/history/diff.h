@@ -2,6 +2,8 @@
 #ifndef FS_HISTORY_DIFF_H
 #define FS_HISTORY_DIFF_H
 
+#include <jansson.h>
+
 #include "history/profile.h"
 
 struct fs_diff_side {

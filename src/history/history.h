@@ -2,6 +2,8 @@
 #ifndef FS_HISTORY_HISTORY_H
 #define FS_HISTORY_HISTORY_H
 
+#include <jansson.h>
+
 #include "history/profile.h"
 
 struct fs_history_options {

@@ -93,7 +93,7 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
         const struct fs_finding *match = &other->verdict->findings[i];
         /* A straggler that has become a suspect is not repaired. */
         bool alike = (finding->list <= FS_SUSPECTS && match->list <= FS_SUSPECTS) ||
-                     (match->list == finding->list && strcmp(match->kind, finding->kind) == 0);
+                     (match->list == finding->list && match->kind == finding->kind);
         if (alike && match->node == node && (node != FS_NONE || finding->node == FS_NONE) &&
             rails_overlap(match->rail, rail))
             return true;
@@ -165,12 +165,12 @@ json_t *fs_diff_findings(const struct side sides[SIDES])
                 list,
                 json_pack(
                     "{ss ss ss so so so so so}", "change", fate, "list",
-                    fs_finding_list_names[finding->list], "kind", finding->kind, "node",
-                    fs_json_label(node), "rail",
+                    fs_finding_list_names[finding->list], "kind", fs_kind_name(finding->kind),
+                    "node", fs_json_label(node), "rail",
                     finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
                     "direction",
                     fs_json_label(finding->direction ? fs_direction_names[finding->direction] : ""),
-                    "cause", fs_json_label(finding->cause), "summary",
+                    "cause", fs_json_label(fs_finding_cause(finding)), "summary",
                     fs_json_label(finding->summary)));
         }
     }

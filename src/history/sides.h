@@ -2,6 +2,8 @@
 #ifndef FS_HISTORY_SIDES_H
 #define FS_HISTORY_SIDES_H
 
+#include <jansson.h>
+
 #include "history/profile.h"
 
 enum {

@@ -102,7 +102,7 @@ static uint32_t charge_ports(struct inquiry *inquiry)
 static void explain(struct fs_judge *judge, struct fs_finding *finding, const struct fs_cell *cell)
 {
     const char *text = fs_run_cell_error(judge->run, cell);
-    FS_COPY(finding->cause, "corruption");
+    finding->cause = FS_CAUSE_CORRUPTION;
     fs_judge_evidence(judge, finding, "from %s to %s%s%s", judge->run->nodes[cell->src].name,
                       judge->run->nodes[cell->dst].name, *text ? ": " : "", text);
 }
@@ -112,7 +112,7 @@ static void withdraw_lesser_findings(struct fs_verdict *verdict, int node, int r
 {
     for (size_t i = 0; i < verdict->finding_count; i++)
         if (verdict->findings[i].node == node && verdict->findings[i].rail == rail)
-            verdict->findings[i].kind[0] = '\0';
+            verdict->findings[i].kind = FS_KIND_WITHDRAWN;
 }
 
 static void blame_port(struct inquiry *inquiry, uint32_t node)
@@ -124,7 +124,7 @@ static void blame_port(struct inquiry *inquiry, uint32_t node)
     bool proven = judge->run->finished || (retests && !fs_case_has(retests, FS_OPEN));
     withdraw_lesser_findings(judge->verdict, (int)node, (int)inquiry->rail);
     struct fs_finding *finding = fs_judge_add(judge, proven ? FS_STRAGGLERS : FS_SUSPECTS,
-                                              "corrupting", (int)node, (int)inquiry->rail);
+                                              FS_KIND_CORRUPTING, (int)node, (int)inquiry->rail);
     finding->direction = (enum fs_direction)record->sides;
     finding->gbps = fminf(port->level[FS_TX], port->level[FS_RX]);
     finding->baseline_gbps = port->full;
@@ -144,7 +144,7 @@ static void report_other_pairs(struct inquiry *inquiry)
         if (inquiry->ports[pair->a].blamed || inquiry->ports[pair->b].blamed)
             continue;
         if (!finding)
-            finding = fs_judge_add(inquiry->judge, FS_FABRIC, "corrupt-path", pair->cell->src,
+            finding = fs_judge_add(inquiry->judge, FS_FABRIC, FS_KIND_CORRUPT_PATH, pair->cell->src,
                                    (int)inquiry->rail);
         finding->peer = count++ ? FS_NONE : pair->cell->dst;
         if (count <= FS_MAX_EVIDENCE / 2)

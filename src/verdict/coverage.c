@@ -82,37 +82,38 @@ static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail, str
     struct fs_finding *finding = NULL;
     if (local_errors > cells) {
         census->lost -= FS_MIN(census->lost, local_errors); /* this finding speaks for them */
-        finding = fs_judge_add(judge, FS_SETUP, "local-error", (int)node, (int)rail);
+        finding = fs_judge_add(judge, FS_SETUP, FS_KIND_LOCAL_ERROR, (int)node, (int)rail);
         fs_finding_describe(finding, "in %u of its %u cells an end lacked a resource of its own",
                             local_errors, local_errors + cells);
         FS_COPY(finding->next_step,
                 "Read the error in `fabsweep export`; check the host's limits.");
     } else if (cells == 0 && wanted && run->finished) {
-        finding = fs_judge_add(judge, FS_SETUP, "not-measured", (int)node, (int)rail);
+        finding = fs_judge_add(judge, FS_SETUP, FS_KIND_NOT_MEASURED, (int)node, (int)rail);
         fs_finding_describe(finding, "it was not measured: %s",
                             run->source == FS_SOURCE_IMPORT
                                 ? "the file names it, but has no reading for it"
                                 : "the run had no partner or no time for it");
     }
     if (finding)
-        FS_COPY(finding->cause, finding->kind);
+        fs_finding_record_cause(finding, fs_kind_name(finding->kind));
 }
 
 static void judge_lost_cells(struct fs_judge *judge, const struct census *census)
 {
     if (census->lost == 0 || judge->run->mode != FS_MODE_FULL || !judge->run->finished)
         return;
-    struct fs_finding *finding = fs_judge_add(judge, FS_SETUP, "local-error", FS_NONE, FS_NONE);
+    struct fs_finding *finding =
+        fs_judge_add(judge, FS_SETUP, FS_KIND_LOCAL_ERROR, FS_NONE, FS_NONE);
     fs_finding_describe(finding, "%" PRIu64 " cells ended with a local error and were not measured",
                         census->lost);
     const char *text = fs_run_cell_error(judge->run, census->last_lost);
     if (*text)
         fs_judge_evidence(judge, finding, "error: %s", text);
-    FS_COPY(finding->cause, finding->kind);
+    fs_finding_record_cause(finding, fs_kind_name(finding->kind));
     FS_COPY(finding->next_step, "Check the hosts' load and limits, rank 0's first; sweep again.");
 }
 
-static void note(struct fs_judge *judge, const char *kind, const char *summary)
+static void note(struct fs_judge *judge, enum fs_kind kind, const char *summary)
 {
     fs_finding_describe(fs_judge_add(judge, FS_NOTES, kind, FS_NONE, FS_NONE), "%s", summary);
 }
@@ -122,19 +123,19 @@ static void note_limits(struct fs_judge *judge, const struct census *census)
     const struct fs_run *run = judge->run;
     const struct fs_verdict *verdict = judge->verdict;
     if (!run->finished)
-        note(judge, "partial", "the run is partial: finish it with --resume");
+        note(judge, FS_KIND_PARTIAL, "the run is partial: finish it with --resume");
     if (verdict->cells_measured < verdict->cells_possible) {
         bool most = 2 * verdict->cells_measured < verdict->cells_possible;
         fs_finding_describe(
-            fs_judge_add(judge, FS_NOTES, "not-tested", FS_NONE, FS_NONE),
+            fs_judge_add(judge, FS_NOTES, FS_KIND_NOT_TESTED, FS_NONE, FS_NONE),
             "%s paths were not tested: %" PRIu64 " of %" PRIu64 " cells are missing",
             most ? "most" : "some", verdict->cells_possible - verdict->cells_measured,
             verdict->cells_possible);
     }
     if (census->paced > 0)
-        note(judge, "paced", "--verify full held the rates down, so speed was not judged");
+        note(judge, FS_KIND_PACED, "--verify full held the rates down, so speed was not judged");
     if (run->node_count == 2)
-        note(judge, "two-nodes", "two nodes cannot be compared with others, or told apart");
+        note(judge, FS_KIND_TWO_NODES, "two nodes cannot be compared with others, or told apart");
 }
 
 static void note_noise(struct fs_judge *judge, uint32_t index)
@@ -142,7 +143,7 @@ static void note_noise(struct fs_judge *judge, uint32_t index)
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     double applied = 100 * (1 - (double)rail->limit);
     if (applied > judge->verdict->threshold + 1)
-        fs_finding_describe(fs_judge_add(judge, FS_NOTES, "noisy", FS_NONE, (int)index),
+        fs_finding_describe(fs_judge_add(judge, FS_NOTES, FS_KIND_NOISY, FS_NONE, (int)index),
                             "readings vary by about %.0f%%, so slow means %.0f%% under, not %.4g%%",
                             100 * rail->noise, applied, judge->verdict->threshold);
 }
@@ -167,7 +168,7 @@ void fs_judge_coverage(struct fs_judge *judge)
                 judge_port(judge, node, rail, &census);
     }
     if (!judged && run->finished)
-        fs_finding_describe(fs_judge_add(judge, FS_FABRIC, "no-data", FS_NONE, FS_NONE),
+        fs_finding_describe(fs_judge_add(judge, FS_FABRIC, FS_KIND_NO_DATA, FS_NONE, FS_NONE),
                             "no cell has a rate, so nothing can be called healthy");
     judge_lost_cells(judge, &census);
     note_limits(judge, &census);

@@ -26,8 +26,8 @@ static struct fs_finding *add_path(struct fs_judge *judge, uint32_t rail,
                                    const struct fs_path *path, enum fs_finding_list list)
 {
     bool failed = isnan(path->gbps);
-    struct fs_finding *finding =
-        fs_judge_add(judge, list, failed ? "failed-path" : "slow-path", path->src, (int)rail);
+    struct fs_finding *finding = fs_judge_add(
+        judge, list, failed ? FS_KIND_FAILED_PATH : FS_KIND_SLOW_PATH, path->src, (int)rail);
     finding->peer = path->dst;
     finding->gbps = path->gbps;
     finding->baseline_gbps = path->expected_gbps;
@@ -75,8 +75,8 @@ static void summarise_slow_cells(struct fs_judge *judge, uint32_t index, uint32_
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     bool imported = fs_is_bare_matrix(judge->run);
     struct fs_finding *finding =
-        fs_judge_add(judge, imported ? FS_FABRIC : FS_NOTES, imported ? "slow-paths" : "dips",
-                     FS_NONE, (int)index);
+        fs_judge_add(judge, imported ? FS_FABRIC : FS_NOTES,
+                     imported ? FS_KIND_SLOW_PATHS : FS_KIND_DIPS, FS_NONE, (int)index);
     fs_finding_describe(finding,
                         "%" PRIu64 " of %" PRIu64 " cells between healthy ports were slow, "
                         "scattered as ECMP collisions or passing dips leave them",
@@ -123,9 +123,10 @@ static void judge_paths(struct fs_judge *judge, uint32_t index)
     if (rail->slow_cells > reported_cells)
         summarise_slow_cells(judge, index, cleared);
     if (rail->path_count == FS_LISTED_PATHS && isnan(rail->paths[FS_LISTED_PATHS - 1].gbps))
-        fs_finding_describe(fs_judge_add(judge, FS_FABRIC, "failed-paths", FS_NONE, (int)index),
-                            "%" PRIu64 " cells failed between ports that work; %d pairs are listed",
-                            rail->failed_path_cells, FS_LISTED_PATHS);
+        fs_finding_describe(
+            fs_judge_add(judge, FS_FABRIC, FS_KIND_FAILED_PATHS, FS_NONE, (int)index),
+            "%" PRIu64 " cells failed between ports that work; %d pairs are listed",
+            rail->failed_path_cells, FS_LISTED_PATHS);
 }
 
 /* What groups of about this size or more reach: a fuller leaf loads its uplinks more. */
@@ -162,7 +163,8 @@ static bool judge_group(struct fs_judge *judge, uint32_t index, uint32_t number,
         (rail->group_count > 3 && group->usual >= rail->limit * rail->usual) ||
         !(group->reach < rail->limit * GROUP_MARGIN * expected))
         return false;
-    struct fs_finding *finding = fs_judge_add(judge, FS_FABRIC, "slow-group", FS_NONE, (int)index);
+    struct fs_finding *finding =
+        fs_judge_add(judge, FS_FABRIC, FS_KIND_SLOW_GROUP, FS_NONE, (int)index);
     uint32_t member = 0;
     for (uint32_t node = 0; node < judge->run->node_count; node++)
         if (rail->ports[node].group == (int)number)
@@ -193,7 +195,7 @@ static void judge_groups(struct fs_judge *judge, uint32_t index)
     if (!(rail->usual < rail->limit) || (slow_groups > 0 && rail->group_count <= 3))
         return;
     struct fs_finding *finding =
-        fs_judge_add(judge, FS_NOTES, "oversubscribed", FS_NONE, (int)index);
+        fs_judge_add(judge, FS_NOTES, FS_KIND_OVERSUBSCRIBED, FS_NONE, (int)index);
     finding->gbps = rail->usual * rail->far_full;
     finding->baseline_gbps = rail->far_full;
     fs_finding_describe(

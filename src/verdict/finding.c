@@ -14,18 +14,19 @@ const char *const fs_direction_names[4] = {"", "tx", "rx", "both"};
 const char *const fs_verdict_status_names[3] = {"healthy", "stragglers", "attention"};
 
 struct fs_finding *fs_verdict_add(struct fs_verdict *verdict, enum fs_finding_list list,
-                                  const char *kind, int node, int rail)
+                                  enum fs_kind kind, int node, int rail)
 {
     if (!FS_RESERVE(verdict->findings, verdict->finding_capacity, verdict->finding_count + 1))
         return NULL;
     struct fs_finding *finding = &verdict->findings[verdict->finding_count++];
     *finding = (struct fs_finding){.list = list,
+                                   .kind = kind,
+                                   .cause = FS_CAUSE_NONE,
                                    .node = node,
                                    .rail = rail,
                                    .peer = FS_NONE,
                                    .gbps = NAN,
                                    .baseline_gbps = NAN};
-    FS_COPY(finding->kind, kind);
     return finding;
 }
 
@@ -54,7 +55,30 @@ bool fs_finding_add_evidence(struct fs_finding *finding, const char *format, ...
 bool fs_finding_harms_members(const struct fs_finding *finding)
 {
     /* The members of uplink-limited could not be judged, which is not to be found bad. */
-    return finding->list == FS_FABRIC && strcmp(finding->kind, "uplink-limited") != 0;
+    return finding->list == FS_FABRIC && finding->kind != FS_KIND_UPLINK_LIMITED;
+}
+
+void fs_finding_set_cause(struct fs_finding *finding, enum fs_cause cause)
+{
+    if (cause == FS_CAUSE_NONE || (finding->cause != FS_CAUSE_NONE && finding->cause != cause))
+        return;
+    finding->cause = cause;
+    FS_COPY(finding->next_step, fs_cause_remedy(cause));
+}
+
+void fs_finding_record_cause(struct fs_finding *finding, const char *slug)
+{
+    FS_COPY(finding->recorded_cause, slug);
+    finding->cause = *slug ? FS_CAUSE_RECORDED : FS_CAUSE_NONE;
+    for (enum fs_cause known = 0; known < FS_CAUSE_NONE; known++)
+        if (strcmp(fs_cause_name(known), slug) == 0)
+            finding->cause = known;
+}
+
+const char *fs_finding_cause(const struct fs_finding *finding)
+{
+    return finding->cause == FS_CAUSE_RECORDED ? finding->recorded_cause
+                                               : fs_cause_name(finding->cause);
 }
 
 void fs_finding_clear(struct fs_finding *finding)
@@ -81,7 +105,7 @@ void fs_verdict_destroy(struct fs_verdict *verdict)
 static double remaining_share(const struct fs_finding *finding)
 {
     double share = finding->gbps / finding->baseline_gbps;
-    return isnan(share) || strcmp(finding->kind, "corrupting") == 0 ? -1 : share;
+    return isnan(share) || finding->kind == FS_KIND_CORRUPTING ? -1 : share;
 }
 
 static int compare_nodes(const struct fs_run *run, int left, int right)
@@ -104,7 +128,7 @@ static int compare_findings(const void *left, const void *right, void *run)
         order = a->rail - b->rail;
     if (order == 0)
         order = compare_nodes(run, a->peer, b->peer);
-    return order ? order : strcmp(a->kind, b->kind);
+    return order ? order : (int)a->kind - (int)b->kind;
 }
 
 void fs_verdict_conclude(struct fs_verdict *verdict, const struct fs_run *run)

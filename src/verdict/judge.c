@@ -6,8 +6,8 @@
 
 #include "base/array.h"
 
-struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list, const char *kind,
-                                int node, int rail)
+struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
+                                enum fs_kind kind, int node, int rail)
 {
     struct fs_finding *finding = fs_verdict_add(judge->verdict, list, kind, node, rail);
     judge->failed |= !finding;
@@ -41,7 +41,7 @@ void fs_judge_drop_withdrawn(struct fs_judge *judge)
     struct fs_verdict *verdict = judge->verdict;
     size_t kept = 0;
     for (size_t i = 0; i < verdict->finding_count; i++) {
-        if (*verdict->findings[i].kind)
+        if (verdict->findings[i].kind != FS_KIND_WITHDRAWN)
             verdict->findings[kept++] = verdict->findings[i];
         else
             fs_finding_clear(&verdict->findings[i]);

@@ -15,13 +15,13 @@ struct fs_judge {
 };
 
 /* Never NULL, and valid until the next one is added. */
-struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list, const char *kind,
-                                int node, int rail);
+struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
+                                enum fs_kind kind, int node, int rail);
 void fs_judge_evidence(struct fs_judge *judge, struct fs_finding *finding, const char *format, ...)
     FS_PRINTF(3, 4);
 void fs_judge_member(struct fs_judge *judge, struct fs_finding *finding, uint32_t node);
 
-/* Removes the findings whose `kind` has been emptied. */
+/* Removes the findings of FS_KIND_WITHDRAWN. */
 void fs_judge_drop_withdrawn(struct fs_judge *judge);
 
 /* "the leaf NAME", or "a group" where leaves were inferred. */

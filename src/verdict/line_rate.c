@@ -46,7 +46,7 @@ static double fastest_like_rail(const struct fs_judge *judge, const struct fs_ra
     return fastest;
 }
 
-static void report(struct fs_judge *judge, uint32_t index, const char *kind, double expected,
+static void report(struct fs_judge *judge, uint32_t index, enum fs_kind kind, double expected,
                    const char *source)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
@@ -68,7 +68,7 @@ static void report_lone_pair(struct fs_judge *judge, uint32_t index, double expe
         if (rail->ports[node].cells == 0 || rail->ports[node].concerns)
             continue;
         struct fs_finding *finding =
-            fs_judge_add(judge, FS_SUSPECTS, "slow", (int)node, (int)index);
+            fs_judge_add(judge, FS_SUSPECTS, FS_KIND_SLOW, (int)node, (int)index);
         finding->direction = FS_DIRECTION_BOTH;
         finding->gbps = rail->typical_gbps;
         finding->baseline_gbps = expected;
@@ -93,9 +93,9 @@ static void judge_rail(struct fs_judge *judge, uint32_t index, double expected)
     if (rail->measured_ports == 2)
         report_lone_pair(judge, index, under_expected ? expected : like_rail);
     else if (!under_expected)
-        report(judge, index, "slow-rail", like_rail, "of another rail");
+        report(judge, index, FS_KIND_SLOW_RAIL, like_rail, "of another rail");
     else
-        report(judge, index, "under-line-rate", expected,
+        report(judge, index, FS_KIND_UNDER_LINE_RATE, expected,
                judge->survey->options.expect_gbps > 0 ? "expected" : "that its link allows");
 }
 

@@ -30,8 +30,9 @@ static void judge_port(struct fs_judge *judge, uint32_t node, uint32_t rail,
     unsigned slow = (tx <= limit ? FS_DIRECTION_TX : 0u) | (rx <= limit ? FS_DIRECTION_RX : 0u);
     if (!slow || !fs_run_port_usable(judge->run, node, rail))
         return;
-    struct fs_finding *finding = fs_judge_add(
-        judge, judge->run->finished ? FS_STRAGGLERS : FS_SUSPECTS, "slow", (int)node, (int)rail);
+    struct fs_finding *finding =
+        fs_judge_add(judge, judge->run->finished ? FS_STRAGGLERS : FS_SUSPECTS, FS_KIND_SLOW,
+                     (int)node, (int)rail);
     finding->direction = (enum fs_direction)slow;
     finding->gbps = fmin(tx, rx);
     finding->baseline_gbps = rail_mean;

@@ -17,7 +17,7 @@ static const char *const side_names[FS_SIDES] = {"sending", "receiving"};
 
 /* `sides` has a bit for each enum fs_side, which is also how enum fs_direction counts. */
 static struct fs_finding *add(const struct subject *subject, enum fs_finding_list list,
-                              const char *kind, unsigned sides, const char *next_step)
+                              enum fs_kind kind, unsigned sides, const char *next_step)
 {
     struct fs_finding *finding =
         fs_judge_add(subject->judge, list, kind, (int)subject->node, (int)subject->rail);
@@ -114,13 +114,13 @@ static void cite(const struct subject *subject, struct fs_finding *finding)
 static void report_unreachable(const struct subject *subject, enum fs_finding_list list,
                                unsigned sides, const char *summary)
 {
-    struct fs_finding *finding = add(subject, list, "unreachable", sides, CHECK_LINK);
+    struct fs_finding *finding = add(subject, list, FS_KIND_UNREACHABLE, sides, CHECK_LINK);
     fs_finding_describe(finding, "%s", summary);
     cite(subject, finding);
 }
 
-static void report_level(const struct subject *subject, enum fs_finding_list list, const char *kind,
-                         unsigned sides, const char *how)
+static void report_level(const struct subject *subject, enum fs_finding_list list,
+                         enum fs_kind kind, unsigned sides, const char *how)
 {
     const struct fs_port_survey *port = subject->port;
     struct fs_finding *finding = add(subject, list, kind, sides,
@@ -159,8 +159,8 @@ static bool report_proven(const struct subject *subject)
         return false;
     float rates[FS_SIDES] = {retests->one_way[FS_TX].gbps, retests->one_way[FS_RX].gbps};
     float gbps = lowest_of(rates, slow);
-    struct fs_finding *finding =
-        add(subject, FS_STRAGGLERS, "slow", slow | sides_stopping_at(retests, gbps), CHECK_LINK);
+    struct fs_finding *finding = add(subject, FS_STRAGGLERS, FS_KIND_SLOW,
+                                     slow | sides_stopping_at(retests, gbps), CHECK_LINK);
     finding->gbps = gbps;
     finding->baseline_gbps = retests->one_way[FS_TX].baseline_gbps;
     describe_rate(finding, ", confirmed by retests");
@@ -185,11 +185,11 @@ static bool report_unproven_failures(const struct subject *subject)
         (fs_case_recovered(retests) && !port->failed_with_several))
         return false;
     if (fs_case_has(retests, FS_CUT_OFF)) {
-        struct fs_finding *finding = add(subject, FS_SUSPECTS, "cut-off", 0, RECHECK);
+        struct fs_finding *finding = add(subject, FS_SUSPECTS, FS_KIND_CUT_OFF, 0, RECHECK);
         fs_finding_describe(finding, "it reaches another failing port, but no healthy one");
         cite(subject, finding);
     } else if (fs_case_recovered(retests)) {
-        struct fs_finding *finding = add(subject, FS_SUSPECTS, "flapping", sides, CHECK_LINK);
+        struct fs_finding *finding = add(subject, FS_SUSPECTS, FS_KIND_FLAPPING, sides, CHECK_LINK);
         fs_finding_describe(finding, "it failed with several partners, and then worked again");
         cite(subject, finding);
     } else if (fs_is_bare_matrix(subject->judge->run) && port->never_worked &&
@@ -211,14 +211,15 @@ static bool report_recovered(const struct subject *subject)
         if (!sides || concerns == FS_SLOW_LATELY || subject->port->dips ||
             subject->port->slow_spells || subject->port->high_latency)
             return false;
-        report_level(subject, FS_NOTES, "transient", sides, " in the sweep, but not when retested");
+        report_level(subject, FS_NOTES, FS_KIND_TRANSIENT, sides,
+                     " in the sweep, but not when retested");
         return true;
     }
     if (duplex->outcome != FS_PROVEN_SLOW)
         return false;
     bool partly = concerns & FS_PARTLY_SLOW;
     struct fs_finding *finding =
-        add(subject, FS_SUSPECTS, partly ? "partly-slow" : "load-dependent", 0,
+        add(subject, FS_SUSPECTS, partly ? FS_KIND_PARTLY_SLOW : FS_KIND_LOAD_DEPENDENT, 0,
             partly ? "Check routing and hashing between this port and other leaves."
                    : "Check the host's PCIe and memory bandwidth, NUMA placement and cooling.");
     finding->gbps = duplex->gbps;
@@ -257,12 +258,12 @@ static bool report_unproven_rate(const struct subject *subject, bool by_matrix)
             weak &= ~(1u << side);
     if (proven) {
         proven |= fs_is_same_rate(port->level[FS_TX], port->level[FS_RX]) ? weak : 0;
-        report_level(subject, FS_STRAGGLERS, "slow", proven, " with every partner");
+        report_level(subject, FS_STRAGGLERS, FS_KIND_SLOW, proven, " with every partner");
     } else if (weak) {
-        report_level(subject, FS_SUSPECTS, "slow", weak, why_unproven(subject));
+        report_level(subject, FS_SUSPECTS, FS_KIND_SLOW, weak, why_unproven(subject));
     } else if (port->slow_beyond_chance || fs_case_has(subject->retests, FS_UNDECIDED)) {
         unsigned sides = sides_under_limit(subject, port->median);
-        report_level(subject, FS_SUSPECTS, "partly-slow", sides ? sides : FS_DIRECTION_BOTH,
+        report_level(subject, FS_SUSPECTS, FS_KIND_PARTLY_SLOW, sides ? sides : FS_DIRECTION_BOTH,
                      " as a rule, though it reaches the full rate with some partners");
     } else {
         return false;
@@ -291,16 +292,16 @@ static void report_symptoms(const struct subject *subject)
     const struct fs_port_survey *port = subject->port;
     struct fs_finding *finding = NULL;
     if (port->dips) {
-        finding = add(subject, FS_SUSPECTS, "unsteady", 0,
+        finding = add(subject, FS_SUSPECTS, FS_KIND_UNSTEADY, 0,
                       "Run --nodes with --soak on this node, and watch its link errors.");
         fs_finding_describe(finding, "its rate fell by more than half within %u of its %u cells",
                             port->dips, port->cells);
     } else if (port->slow_spells) {
-        finding = add(subject, FS_SUSPECTS, "unsteady", 0, CHECK_LINK);
+        finding = add(subject, FS_SUSPECTS, FS_KIND_UNSTEADY, 0, CHECK_LINK);
         fs_finding_describe(finding, "it was slow in %u of its %u cells during the soak",
                             port->slow[FS_TX] + port->slow[FS_RX], port->cells);
     } else if (port->high_latency) {
-        finding = add(subject, FS_SUSPECTS, "high-latency", 0,
+        finding = add(subject, FS_SUSPECTS, FS_KIND_HIGH_LATENCY, 0,
                       "Check the host's power saving, the link's FEC mode and its cabling.");
         fs_finding_describe(finding, "a small write takes %.4g us against the usual %.4g us",
                             port->latency_us, subject->on_rail->latency_us);
@@ -325,12 +326,12 @@ static void judge_port(const struct subject *subject)
         return;
     }
     if (!reported) {
-        struct fs_finding *finding = add(subject, FS_SUSPECTS, "storm", FS_DIRECTION_RX, "");
+        struct fs_finding *finding = add(subject, FS_SUSPECTS, FS_KIND_STORM, FS_DIRECTION_RX, "");
         finding->gbps = subject->port->level[FS_RX];
         fs_finding_describe(finding, "taken out of the sweep as the source of a PFC storm");
     }
     if (verdict->finding_count > before) {
-        FS_COPY(verdict->findings[before].cause, info->cause);
+        fs_finding_record_cause(&verdict->findings[before], info->cause);
         if (*info->detail)
             fs_judge_evidence(subject->judge, &verdict->findings[before], "%s", info->detail);
     }

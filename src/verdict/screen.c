@@ -38,11 +38,11 @@ static void withdraw_explained(struct fs_judge *judge, uint32_t index)
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     for (size_t i = 0; i < judge->verdict->finding_count; i++) {
         struct fs_finding *finding = &judge->verdict->findings[i];
-        bool unproven = (finding->list == FS_SUSPECTS && strcmp(finding->kind, "slow") == 0) ||
-                        strcmp(finding->kind, "transient") == 0;
+        bool unproven = (finding->list == FS_SUSPECTS && finding->kind == FS_KIND_SLOW) ||
+                        finding->kind == FS_KIND_TRANSIENT;
         if (unproven && finding->rail == (int)index &&
             fs_far_could_limit(rail, (uint32_t)finding->node))
-            finding->kind[0] = '\0';
+            finding->kind = FS_KIND_WITHDRAWN;
     }
     fs_judge_drop_withdrawn(judge);
 }
@@ -57,7 +57,7 @@ static void judge_rail(struct fs_judge *judge, uint32_t index)
         return;
     withdraw_explained(judge, index);
     struct fs_finding *finding =
-        fs_judge_add(judge, FS_FABRIC, "uplink-limited", FS_NONE, (int)index);
+        fs_judge_add(judge, FS_FABRIC, FS_KIND_UPLINK_LIMITED, FS_NONE, (int)index);
     for (uint32_t node = 0; node < judge->run->node_count; node++)
         if (is_unseen(judge, node, index))
             fs_judge_member(judge, finding, node);

@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "verdict/judge.h"
 
-static struct fs_finding *add_setup(struct fs_judge *judge, const char *kind, int node, int rail,
+static struct fs_finding *add_setup(struct fs_judge *judge, enum fs_kind kind, int node, int rail,
                                     const char *cause)
 {
     struct fs_finding *finding = fs_judge_add(judge, FS_SETUP, kind, node, rail);
-    FS_COPY(finding->cause, *cause ? cause : kind);
+    fs_finding_record_cause(finding, *cause ? cause : fs_kind_name(kind));
     return finding;
 }
 
@@ -20,14 +20,16 @@ static bool judge_port_states(struct fs_judge *judge, uint32_t node)
         [FS_PORT_DOWN] = "its link is down",
         [FS_PORT_UNUSABLE] = "it could not be used",
         [FS_PORT_BUSY] = "it carries other traffic, so it was not judged"};
+    static const enum fs_kind kinds[FS_PORT_STATE_COUNT] = {[FS_PORT_DOWN] = FS_KIND_DOWN,
+                                                            [FS_PORT_UNUSABLE] = FS_KIND_UNUSABLE,
+                                                            [FS_PORT_BUSY] = FS_KIND_BUSY};
     bool any = false;
     for (uint32_t rail = 0; rail < judge->run->rail_count; rail++) {
         const struct fs_port_info *port = &fs_run_port(judge->run, node, rail)->info;
         if (!summaries[port->state])
             continue;
-        fs_finding_describe(
-            add_setup(judge, fs_port_state_names[port->state], (int)node, (int)rail, port->cause),
-            "%s", *port->detail ? port->detail : summaries[port->state]);
+        fs_finding_describe(add_setup(judge, kinds[port->state], (int)node, (int)rail, port->cause),
+                            "%s", *port->detail ? port->detail : summaries[port->state]);
         any = true;
     }
     return any;
@@ -40,7 +42,7 @@ static void judge_missing_ports(struct fs_judge *judge, uint32_t node, const uin
     for (uint32_t rail = 0; rail < run->rail_count; rail++)
         own += fs_run_port(run, node, rail)->info.state != FS_PORT_ABSENT;
     if (own < judge->survey->options.expect_rails) {
-        fs_finding_describe(add_setup(judge, "missing-port", (int)node, FS_NONE, ""),
+        fs_finding_describe(add_setup(judge, FS_KIND_MISSING_PORT, (int)node, FS_NONE, ""),
                             "it has %u of the %" PRId64 " ports expected", own,
                             judge->survey->options.expect_rails);
         return;
@@ -48,7 +50,7 @@ static void judge_missing_ports(struct fs_judge *judge, uint32_t node, const uin
     for (uint32_t rail = 0; run->source != FS_SOURCE_IMPORT && rail < run->rail_count; rail++)
         if (fs_run_port(run, node, rail)->info.state == FS_PORT_ABSENT &&
             2 * present[rail] > run->node_count)
-            fs_finding_describe(add_setup(judge, "missing-port", (int)node, (int)rail, ""),
+            fs_finding_describe(add_setup(judge, FS_KIND_MISSING_PORT, (int)node, (int)rail, ""),
                                 "it has no port on this rail, where %u of %u nodes have one",
                                 present[rail], run->node_count);
 }
@@ -61,15 +63,15 @@ static void judge_node(struct fs_judge *judge, uint32_t index, const uint32_t *p
         judge_missing_ports(judge, index, present);
     } else if (node->state == FS_NODE_UNRESPONSIVE) {
         struct fs_finding *finding =
-            fs_judge_add(judge, FS_SUSPECTS, "unresponsive", (int)index, FS_NONE);
+            fs_judge_add(judge, FS_SUSPECTS, FS_KIND_UNRESPONSIVE, (int)index, FS_NONE);
         finding->direction = FS_DIRECTION_BOTH;
-        FS_COPY(finding->cause, node->cause);
+        fs_finding_record_cause(finding, node->cause);
         fs_finding_describe(finding, "%s", *node->detail ? node->detail : "it stopped answering");
         FS_COPY(finding->next_step, "Check the node's power, console and management network.");
     } else if (node->state == FS_NODE_UNUSABLE &&
                (*node->cause || !judge_port_states(judge, index))) {
-        fs_finding_describe(add_setup(judge, "unusable", (int)index, FS_NONE, node->cause), "%s",
-                            *node->detail ? node->detail : "it could not take part");
+        fs_finding_describe(add_setup(judge, FS_KIND_UNUSABLE, (int)index, FS_NONE, node->cause),
+                            "%s", *node->detail ? node->detail : "it could not take part");
     }
 }
 
@@ -87,12 +89,12 @@ void fs_judge_setup(struct fs_judge *judge)
         if (run->nodes[node].state != FS_NODE_EXCLUDED)
             continue;
         excluded =
-            excluded ? excluded : fs_judge_add(judge, FS_NOTES, "excluded", FS_NONE, FS_NONE);
+            excluded ? excluded : fs_judge_add(judge, FS_NOTES, FS_KIND_EXCLUDED, FS_NONE, FS_NONE);
         fs_judge_member(judge, excluded, node);
         fs_finding_describe(excluded, "left out on request, and not tested");
     }
     if (run->node_count < judge->survey->options.expect_nodes)
-        fs_finding_describe(add_setup(judge, "missing-nodes", FS_NONE, FS_NONE, ""),
+        fs_finding_describe(add_setup(judge, FS_KIND_MISSING_NODES, FS_NONE, FS_NONE, ""),
                             "the run has %u of the %" PRId64 " nodes expected", run->node_count,
                             judge->survey->options.expect_nodes);
 }

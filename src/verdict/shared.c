@@ -23,22 +23,22 @@ static struct fs_finding *finding_at(const struct merger *merger, uint32_t node,
 {
     size_t at = merger->at[(size_t)node * merger->judge->run->rail_count + rail];
     struct fs_finding *finding = at ? &merger->judge->verdict->findings[at - 1] : NULL;
-    return finding && *finding->kind ? finding : NULL;
+    return finding && finding->kind != FS_KIND_WITHDRAWN ? finding : NULL;
 }
 
-static bool is_kind(const struct fs_finding *finding, const char *kind)
+static bool is_kind(const struct fs_finding *finding, enum fs_kind kind)
 {
-    return finding && strcmp(finding->kind, kind) == 0;
+    return finding && finding->kind == kind;
 }
 
 static bool is_failure(const struct fs_finding *finding)
 {
-    return is_kind(finding, "unreachable") || is_kind(finding, "cut-off");
+    return is_kind(finding, FS_KIND_UNREACHABLE) || is_kind(finding, FS_KIND_CUT_OFF);
 }
 
 static bool is_slowness(const struct fs_finding *finding)
 {
-    return is_kind(finding, "slow") || is_kind(finding, "partly-slow");
+    return is_kind(finding, FS_KIND_SLOW) || is_kind(finding, FS_KIND_PARTLY_SLOW);
 }
 
 static float usual_share(const struct fs_judge *judge, const struct fs_finding *finding,
@@ -103,8 +103,8 @@ static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
                    const struct fs_finding *other)
 {
     if (!is_slowness(model) || !is_slowness(other))
-        return is_failure(model) && (is_failure(other) || is_kind(other, "flapping"));
-    if ((is_kind(model, "partly-slow") && is_slow_inside_leaf(judge, other)) ||
+        return is_failure(model) && (is_failure(other) || is_kind(other, FS_KIND_FLAPPING));
+    if ((is_kind(model, FS_KIND_PARTLY_SLOW) && is_slow_inside_leaf(judge, other)) ||
         (other->list == FS_STRAGGLERS && other->direction & full_rate_sides(judge, model)))
         return false;
     for (unsigned side = 0; side < FS_SIDES; side++)
@@ -137,7 +137,7 @@ static uint32_t gather(struct merger *merger, const struct fs_finding *model, in
 
 /* Replaces the crowd's findings by one about the fabric. */
 static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint32_t count,
-                                      const char *kind, const char *next_step)
+                                      enum fs_kind kind, const char *next_step)
 {
     struct fs_judge *judge = merger->judge;
     struct fs_finding *merged = fs_judge_add(judge, FS_FABRIC, kind, FS_NONE, (int)rail);
@@ -149,7 +149,7 @@ static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint
         merged->gbps = fmin(merged->gbps, own->gbps);
         merged->baseline_gbps = own->baseline_gbps;
         fs_judge_member(judge, merged, merger->crowd[i]);
-        own->kind[0] = '\0';
+        own->kind = FS_KIND_WITHDRAWN;
     }
     FS_COPY(merged->next_step, next_step);
     return merged;
@@ -157,15 +157,15 @@ static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint
 
 static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
 {
-    bool cut_off = is_kind(model, "cut-off");
+    bool cut_off = is_kind(model, FS_KIND_CUT_OFF);
     uint32_t size;
     uint32_t count = gather(merger, model, EVERY_GROUP, cut_off ? covers : alike, &size);
     if (count < 2 || (!cut_off && (2 * count <= size || size < 3)))
         return;
-    struct fs_finding *merged =
-        merge_crowd(merger, (uint32_t)model->rail, count, cut_off ? "partition" : "rail-down",
-                    cut_off ? "Check the uplinks of these nodes' switch, and its routes."
-                            : "Check this rail's switches, routes, addresses and MTU.");
+    struct fs_finding *merged = merge_crowd(
+        merger, (uint32_t)model->rail, count, cut_off ? FS_KIND_PARTITION : FS_KIND_RAIL_DOWN,
+        cut_off ? "Check the uplinks of these nodes' switch, and its routes."
+                : "Check this rail's switches, routes, addresses and MTU.");
     fs_finding_describe(merged,
                         cut_off
                             ? "%u of %u ports reach each other but not the rest"
@@ -226,7 +226,7 @@ static void merge_by_leaf(struct merger *merger, const struct fs_finding *model)
     uint32_t count = gather(merger, model, group, covers, &size);
     const char *how = isnan(model->gbps) ? "fail" : "are slow";
     struct fs_finding *merged =
-        merge_crowd(merger, (uint32_t)model->rail, count, "leaf-fault",
+        merge_crowd(merger, (uint32_t)model->rail, count, FS_KIND_LEAF_FAULT,
                     "Check the switch and what these ports share on it, before any of the nodes.");
     fs_finding_describe(merged, "%u of %u ports on %s %s together, which points at the switch",
                         count, size, fs_group_name(merger->judge->run, merger->crowd[0]).text, how);
@@ -255,7 +255,7 @@ static void merge_by_node(struct merger *merger, uint32_t node)
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         struct fs_finding *own = finding_at(merger, node, rail);
         if (own && own != worst)
-            own->kind[0] = '\0';
+            own->kind = FS_KIND_WITHDRAWN;
     }
     fs_judge_evidence(merger->judge, worst,
                       "all %u of its ports are affected; these figures are "
@@ -263,7 +263,7 @@ static void merge_by_node(struct merger *merger, uint32_t node)
                       ports, worst->rail);
     worst->rail = FS_NONE;
 
-    if (worst->list == FS_STRAGGLERS && is_kind(worst, "slow"))
+    if (worst->list == FS_STRAGGLERS && is_kind(worst, FS_KIND_SLOW))
         FS_COPY(worst->next_step, "Check what its ports share: PCIe, memory, BIOS and cooling.");
 }
 

@@ -2,11 +2,9 @@
 #ifndef FS_VERDICT_VERDICT_H
 #define FS_VERDICT_VERDICT_H
 
-#include <jansson.h>
-#include <stdio.h>
-
 #include "base/options.h"
 #include "model/run.h"
+#include "verdict/kinds.h"
 
 enum fs_baseline_rule {
     FS_BASELINE_AUTO, /* the run's own rule, else the robust one */
@@ -60,13 +58,13 @@ extern const char *const fs_verdict_status_names[3];
 
 struct fs_finding {
     enum fs_finding_list list;
-    /* What was seen, such as slow, unreachable or corrupting. docs/verdict.md lists them all. */
-    char kind[FS_CAUSE_SIZE];
+    enum fs_kind kind;
     int node, rail; /* FS_NONE where it is about no single one */
     int peer;       /* the far end of a path, or FS_NONE */
     enum fs_direction direction;
     double gbps, baseline_gbps; /* NAN where unknown */
-    char cause[FS_CAUSE_SIZE];  /* why, or "" unless something observed supports it */
+    enum fs_cause cause;        /* FS_CAUSE_NONE unless something observed supports it */
+    char recorded_cause[FS_CAUSE_SIZE];
     char summary[FS_DETAIL_SIZE];
     char next_step[FS_DETAIL_SIZE];
     char part[FS_DETAIL_SIZE]; /* as a technician finds it: device, interface, PCI, optic */
@@ -104,10 +102,17 @@ void fs_verdict_destroy(struct fs_verdict *verdict);
 
 /* Appends a finding, valid until the next one is added. NULL when out of memory. */
 struct fs_finding *fs_verdict_add(struct fs_verdict *verdict, enum fs_finding_list list,
-                                  const char *kind, int node, int rail);
+                                  enum fs_kind kind, int node, int rail);
 
 /* Whether the finding's members are ports that the fabric slows or cuts off. */
 bool fs_finding_harms_members(const struct fs_finding *finding);
+
+/* Sets the cause and its remedy, unless the finding has another cause already. */
+void fs_finding_set_cause(struct fs_finding *finding, enum fs_cause cause);
+
+/* Takes the slug with which the run set a port or node aside. "" is no cause. */
+void fs_finding_record_cause(struct fs_finding *finding, const char *slug);
+const char *fs_finding_cause(const struct fs_finding *finding); /* its slug, or "" */
 
 void fs_finding_clear(struct fs_finding *finding);
 void fs_finding_describe(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);
@@ -119,10 +124,6 @@ bool fs_finding_add_evidence(struct fs_finding *finding, const char *format, ...
 void fs_verdict_conclude(struct fs_verdict *verdict, const struct fs_run *run);
 
 enum fs_exit_code fs_verdict_exit_code(const struct fs_verdict *verdict);
-json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run); /* or NULL */
-void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
-void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
-                               FILE *stream); /* the lists alone */
 
 /* The whole way from a loaded run: applies --topology, judges, diagnoses and concludes. */
 struct fs_store;

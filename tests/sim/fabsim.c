@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "present/verdict.h"
 #include "tests/sim/options.h"
 #include "tests/sim/scenario.h"
 

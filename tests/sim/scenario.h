@@ -2,6 +2,8 @@
 #ifndef FS_SIM_SCENARIO_H
 #define FS_SIM_SCENARIO_H
 
+#include <jansson.h>
+
 #include "tests/sim/fabric.h"
 
 struct sim_scenario {

@@ -203,7 +203,8 @@ void sim_score_verdict(const struct sim_fabric *fabric, const struct fs_run *run
     score->alarmed++;
     if (!log)
         return;
-    fprintf(log, "seed %lld: alarm: %s", (long long)fabric->shape.seed, verdict->findings[0].kind);
+    fprintf(log, "seed %lld: alarm: %s", (long long)fabric->shape.seed,
+            fs_kind_name(verdict->findings[0].kind));
     describe_fabric(&scorer);
 }
 

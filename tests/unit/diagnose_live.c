@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose_cluster.h"
+#include "present/verdict.h"
 
 static char output[16384];
 

@@ -88,7 +88,7 @@ static void link_speed(void **state)
     put(net_path(ODD, "speed"), "200000\n");
     sweep(halve_odd);
     assert_int_equal(cluster.verdict->findings[0].node, ODD);
-    assert_string_equal(cluster.verdict->findings[0].cause, "link-speed");
+    assert_string_equal(fs_finding_cause(cluster.verdict->findings), "link-speed");
     assert_contains(verdict_text(), "link 200 Gb/s, other nodes 400 Gb/s");
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose_cluster.h"
 #include "plan/planner.h"
+#include "present/verdict.h"
 
 #define FULL_RATE_BYTES UINT64_C(49000000000)
 
@@ -170,7 +171,7 @@ const struct fs_finding *expect_only(enum fs_finding_list list, const char *caus
     const struct fs_verdict *verdict = cluster.verdict;
     const struct fs_finding *first = verdict->findings;
     if (verdict->finding_count == 0 || first->list != list || first->node != ODD ||
-        strcmp(first->cause, cause) != 0 ||
+        strcmp(fs_finding_cause(first), cause) != 0 ||
         (verdict->finding_count > 1 && first[1].list != FS_NOTES))
         fail_msg("expected only \"%s\" in %s:\n%s", cause, fs_finding_list_names[list],
                  verdict_text());
@@ -181,8 +182,8 @@ const struct fs_finding *expect_kind(const char *kind, const char *cause)
 {
     const struct fs_finding *finding = cluster.verdict->findings;
     const struct fs_finding *end = finding + cluster.verdict->finding_count;
-    while (finding < end &&
-           (strcmp(finding->kind, kind) != 0 || strcmp(finding->cause, cause) != 0))
+    while (finding < end && (strcmp(fs_kind_name(finding->kind), kind) != 0 ||
+                             strcmp(fs_finding_cause(finding), cause) != 0))
         finding++;
     if (finding == end)
         fail_msg("expected %s with the cause \"%s\":\n%s", kind, cause, verdict_text());

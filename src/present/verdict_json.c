@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "verdict/verdict.h"
+#include "present/verdict.h"
 
 #define FORMAT 1
 
@@ -67,9 +67,9 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         "direction", text_or_null(fs_direction_names[direction]),
         "gbps", number_or_null(finding->gbps),
         "baseline_gbps", number_or_null(finding->baseline_gbps),
-        "cause", text_or_null(finding->cause),
+        "cause", text_or_null(fs_finding_cause(finding)),
         "evidence", evidence,
-        "kind", text_or_null(finding->kind),
+        "kind", text_or_null(fs_kind_name(finding->kind)),
         "summary", text_or_null(finding->summary),
         "next_step", text_or_null(finding->next_step),
         "part", text_or_null(finding->part),

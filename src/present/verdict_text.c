@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "verdict/verdict.h"
+#include "present/verdict.h"
 
 #define MOST_LISTED 40 /* but stragglers are listed in full */
 #define MOST_MEMBERS 8
@@ -58,10 +58,10 @@ static void print_finding(const struct fs_finding *finding, const struct fs_run 
 {
     fputs("  ", stream);
     print_subject(finding, run, stream);
-    fs_print_text(stream, *finding->summary ? finding->summary : finding->kind);
+    fs_print_text(stream, *finding->summary ? finding->summary : fs_kind_name(finding->kind));
     fputc('\n', stream);
     print_members(finding, run, stream);
-    print_line(stream, "cause: ", finding->cause);
+    print_line(stream, "cause: ", fs_finding_cause(finding));
     print_line(stream, "part: ", finding->part);
     for (size_t i = 0; i < finding->evidence_count; i++)
         print_line(stream, "- ", finding->evidence[i]);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "diagnose/diagnose.h"
 #include "diagnose/symptom.h"
+#include "present/verdict.h"
 #include "text/json.h"
 
 /* With no steps, only what the verdict says of the set-up means anything. */
@@ -14,8 +14,8 @@ static void keep_setup_findings(struct fs_verdict *verdict)
     size_t kept = 0;
     for (size_t i = 0; i < verdict->finding_count; i++) {
         struct fs_finding finding = verdict->findings[i];
-        if ((finding.list == FS_SETUP && strcmp(finding.kind, "not-measured") != 0) ||
-            strcmp(finding.kind, "unresponsive") == 0) {
+        if ((finding.list == FS_SETUP && finding.kind != FS_KIND_NOT_MEASURED) ||
+            finding.kind == FS_KIND_UNRESPONSIVE) {
             finding.list = FS_SETUP;
             verdict->findings[kept++] = finding;
         } else {
