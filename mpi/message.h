@@ -32,7 +32,9 @@ enum fs_message_type {
     FS_MESSAGE_START,
     FS_MESSAGE_SETTLED, /* struct fs_tally, whenever it has changed */
     FS_MESSAGE_STOP,    /* bool: whether lagging counters are due */
-    FS_MESSAGE_RESULTS, /* by port a struct fs_port_report and its deltas */
+    FS_MESSAGE_RESULTS, /* by port a struct fs_port_report, its deltas and its flows */
+    FS_MESSAGE_TRACE,   /* by port a struct fs_trace_request */
+    FS_MESSAGE_TRACES,  /* by port FS_LABELS_PER_TRACE of struct fs_trace */
 };
 
 #define FS_VERSION_SIZE 32

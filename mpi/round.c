@@ -7,13 +7,13 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "mpi/tracing.h"
 #include "plan/window.h"
 
 #define FLOW_LABELS ((1U << 20) - FS_MAX_QPS - 1)
 #define OVERRUN (5 * FS_SECOND)
 
-/* The end that a rank's port has in this round, or FS_NONE. */
-static int end_at(const struct fs_round *round, int rank, uint32_t index)
+int fs_round_end_at(const struct fs_round *round, int rank, uint32_t index)
 {
     const struct fs_port *port = fs_crew_port(round->crew, rank, index);
     return port ? round->end_of_port[port - round->crew->run->ports] : FS_NONE;
@@ -48,16 +48,19 @@ static uint64_t seed_of(const struct fs_round *round, int end)
 static void put_specs(struct fs_round *round, struct fs_message *request, int rank)
 {
     for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++) {
-        int end = end_at(round, rank, i);
+        int end = fs_round_end_at(round, rank, i);
         struct fs_link_spec spec = {0};
         if (is_going(round, end)) {
-            round->ends[end].flow_label = 1 + (uint32_t)(seed_of(round, end) % FLOW_LABELS);
+            uint32_t chosen = round->plan.pairs[end / 2].label;
+            round->ends[end].flow_label =
+                chosen ? chosen : 1 + (uint32_t)(seed_of(round, end) % FLOW_LABELS);
             spec = (struct fs_link_spec){.send_seed = seed_of(round, end),
                                          .receive_seed = seed_of(round, end ^ 1),
                                          .flow_label = round->ends[end].flow_label,
                                          .initiator = end % 2 == 0,
                                          .send = sends(round, end),
-                                         .receive = sends(round, end ^ 1)};
+                                         .receive = sends(round, end ^ 1),
+                                         .chosen_route = chosen != 0};
         }
         FS_PUT(request, spec);
     }
@@ -67,7 +70,7 @@ static uint64_t going_ports(const struct fs_round *round, int rank)
 {
     uint64_t mask = 0;
     for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++)
-        mask |= (uint64_t)is_going(round, end_at(round, rank, i)) << i;
+        mask |= (uint64_t)is_going(round, fs_round_end_at(round, rank, i)) << i;
     return mask;
 }
 
@@ -77,13 +80,13 @@ static void put_offers(struct fs_round *round, struct fs_message *request, int r
     FS_PUT(request, mask);
     for (uint32_t i = 0; i < FS_MAX_PORTS; i++)
         if (mask >> i & 1)
-            FS_PUT(request, round->ends[end_at(round, rank, i) ^ 1].setup.offer);
+            FS_PUT(request, round->ends[fs_round_end_at(round, rank, i) ^ 1].setup.offer);
 }
 
 static void put_step(struct fs_round *round, struct fs_message *request, int rank)
 {
     struct fs_step_spec step = {round->window, round->plan.step.id,
-                                round->plan.step.phase != FS_PHASE_SWEEP};
+                                fs_phase_retests_ports(round->plan.step.phase)};
     uint64_t mask = going_ports(round, rank);
     FS_PUT(request, step);
     FS_PUT(request, mask);
@@ -133,13 +136,22 @@ bool fs_round_prepare(struct fs_round *round, uint64_t window)
     }
     round->window = window;
     round->sweep_continues = false;
-    enter(round, FS_STAGE_OFFERING, FS_MESSAGE_PREPARE, put_specs);
+    if (round->plan.step.phase == FS_PHASE_TRACE)
+        round->stage = FS_STAGE_READY;
+    else
+        enter(round, FS_STAGE_OFFERING, FS_MESSAGE_PREPARE, put_specs);
     return true;
 }
 
 void fs_round_launch(struct fs_round *round)
 {
-    enter(round, FS_STAGE_PINGING, FS_MESSAGE_PING, put_step);
+    if (round->plan.step.phase != FS_PHASE_TRACE) {
+        enter(round, FS_STAGE_PINGING, FS_MESSAGE_PING, put_step);
+        return;
+    }
+    round->loaded_at = fs_now();
+    round->plan.step.started_at = fs_wall_time();
+    enter(round, FS_STAGE_DRAINING, FS_MESSAGE_TRACE, fs_put_trace_requests);
 }
 
 static void start_load(struct fs_round *round)
@@ -190,13 +202,20 @@ void fs_round_take(struct fs_round *round, struct fs_message *message)
         take_tally(round, message);
     if (!fs_call_take(round->crew, &round->call, message) || message->type == FS_MESSAGE_PINGED)
         return;
+    if (message->type == FS_MESSAGE_TRACES) {
+        round->plan.step.nanoseconds = fs_now() - round->loaded_at;
+        fs_take_traces(round, message);
+        return;
+    }
     for (uint32_t i = 0; i < round->crew->members[message->rank].port_count; i++) {
-        int index = end_at(round, message->rank, i);
+        int index = fs_round_end_at(round, message->rank, i);
         struct fs_pair_end unpaired;
         struct fs_pair_end *end = index == FS_NONE ? &unpaired : &round->ends[index];
         if (message->type == FS_MESSAGE_RESULTS) {
             FS_TAKE(message, end->report);
             take_counters(round, message, i, &end->report);
+            end->report.flow_count = FS_MIN(end->report.flow_count, FS_MAX_FLOWS);
+            fs_message_take(message, end->flows, end->report.flow_count * sizeof *end->flows);
         } else {
             FS_TAKE(message, end->setup);
         }
@@ -265,7 +284,6 @@ static void read_failed_setup(const struct fs_pair_end *src, const struct fs_pai
 static void read_reports(const struct fs_settings *settings, const struct fs_pair_end *src,
                          const struct fs_pair_end *dst, struct fs_reading *reading)
 {
-    bool rdma = settings->transport == FS_TRANSPORT_RDMA;
     const struct fs_port_report *metered =
         fs_settings_transport(settings)->meters_at_sender ? &src->report : &dst->report;
     const struct fs_port_report *judge = src->report.status == FS_STATUS_LOCAL_ERROR ? &src->report
@@ -276,7 +294,6 @@ static void read_reports(const struct fs_settings *settings, const struct fs_pai
     FS_COPY(reading->error, judge->error);
     reading->latency_ns = src->report.latency_ns;
     reading->latency_p99_ns = src->report.latency_p99_ns;
-    reading->flow_label = rdma ? src->flow_label : 0;
     if (reading->status != FS_STATUS_OK)
         return;
     reading->bytes = metered->rate.bytes;
@@ -290,6 +307,23 @@ static void read_reports(const struct fs_settings *settings, const struct fs_pai
         snprintf(reading->error, sizeof reading->error, "%llu of %llu bytes checked were wrong",
                  (unsigned long long)dst->report.corrupt_bytes,
                  (unsigned long long)dst->report.checked_bytes);
+    }
+}
+
+/* The sender knows who a flow is and what it sent twice, and the end that meters its bytes. */
+static void read_flows(const struct fs_settings *settings, const struct fs_pair_end *src,
+                       const struct fs_pair_end *dst, struct fs_flow *flows,
+                       struct fs_reading *reading)
+{
+    const struct fs_pair_end *metered =
+        fs_settings_transport(settings)->meters_at_sender ? src : dst;
+    reading->flow_count = (uint8_t)FS_MIN(src->report.flow_count, metered->report.flow_count);
+    reading->flows = flows;
+    for (size_t i = 0; i < reading->flow_count; i++) {
+        flows[i] = src->flows[i];
+        flows[i].bytes = metered->flows[i].bytes;
+        flows[i].flags =
+            (uint8_t)((flows[i].flags & ~FS_FLOW_DIED) | (metered->flows[i].flags & FS_FLOW_DIED));
     }
 }
 
@@ -310,6 +344,8 @@ bool fs_round_collect(struct fs_round *round)
     result->step = round->plan.step;
     if (result->counter_count > 0)
         qsort(result->counters, result->counter_count, sizeof *result->counters, by_port);
+    if (result->step.phase == FS_PHASE_TRACE)
+        return true;
     for (int end = 0; end < (int)(2 * round->plan.pair_count); end++) {
         const struct fs_pair *pair = &round->plan.pairs[end / 2];
         if (!is_wanted(round, pair) || !sends(round, end))
@@ -320,10 +356,18 @@ bool fs_round_collect(struct fs_round *round)
                                      .rail = pair->rail,
                                      .slowest_bps = -1,
                                      .flags = pair->directions == FS_DUPLEX ? 0 : FS_CELL_ONE_WAY};
-        if (is_going(round, end))
-            read_reports(round->crew->settings, &round->ends[end], &round->ends[end ^ 1], &reading);
-        else
+        const struct fs_settings *settings = round->crew->settings;
+        struct fs_flow flows[FS_MAX_FLOWS];
+        if (is_going(round, end)) {
+            read_reports(settings, &round->ends[end], &round->ends[end ^ 1], &reading);
+            read_flows(settings, &round->ends[end], &round->ends[end ^ 1], flows, &reading);
+            reading.flow_label =
+                settings->transport == FS_TRANSPORT_RDMA ? round->ends[end].flow_label : 0;
+        } else {
             read_failed_setup(&round->ends[end], &round->ends[end ^ 1], from_a, &reading);
+        }
+        if (pair->label)
+            reading.flow_label = pair->label;
         if (!fs_step_result_add_reading(result, &reading))
             return false;
     }

@@ -21,6 +21,7 @@ struct fs_pair_end {
     struct fs_setup_report setup;
     struct fs_port_report report;
     uint32_t flow_label;
+    struct fs_flow flows[FS_MAX_FLOWS];
 };
 
 /* All zero but for `crew` is an idle round. */
@@ -45,6 +46,9 @@ struct fs_round {
 /* Starts connecting the pairs in round->plan. False only when out of memory. */
 bool fs_round_prepare(struct fs_round *round, uint64_t window);
 void fs_round_launch(struct fs_round *round);
+
+/* The end that a rank's port has in this round, or FS_NONE. */
+int fs_round_end_at(const struct fs_round *round, int rank, uint32_t index);
 
 void fs_round_take(struct fs_round *round, struct fs_message *message);
 

@@ -36,7 +36,7 @@ static bool is_request(enum fs_message_type type)
 {
     return type == FS_MESSAGE_OPEN || type == FS_MESSAGE_INVENTORY || type == FS_MESSAGE_LISTEN ||
            type == FS_MESSAGE_PREPARE || type == FS_MESSAGE_CONNECT || type == FS_MESSAGE_PING ||
-           type == FS_MESSAGE_START || type == FS_MESSAGE_STOP;
+           type == FS_MESSAGE_START || type == FS_MESSAGE_STOP || type == FS_MESSAGE_TRACE;
 }
 
 static void route(struct rank *rank, struct fs_message *message)

@@ -67,7 +67,7 @@ static enum fs_plan_answer plan_round(struct sweep *sweep, struct fs_round *roun
     if (answer != FS_PLAN_STEP)
         return answer;
     uint64_t window = fs_nanoseconds(sweep->crew->settings->duration);
-    if (window == 0 && round->plan.step.phase != FS_PHASE_SWEEP)
+    if (window == 0 && fs_phase_retests_ports(round->plan.step.phase))
         window = FS_WINDOW_LONGEST;
     sweep->crew->out_of_memory |= !fs_round_prepare(round, window);
     return answer;
@@ -76,7 +76,10 @@ static enum fs_plan_answer plan_round(struct sweep *sweep, struct fs_round *roun
 static void show_progress(struct sweep *sweep, const struct fs_step *step)
 {
     if (step->phase != FS_PHASE_SWEEP) {
-        fs_show_progress("retesting what looked slow: step %u done", step->id + 1);
+        fs_show_progress("%s: step %u done",
+                         fs_phase_retests_ports(step->phase) ? "retesting what looked slow"
+                                                             : "testing cables",
+                         step->id + 1);
         return;
     }
     const struct fs_settings *settings = sweep->crew->settings;

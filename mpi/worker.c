@@ -145,6 +145,9 @@ static void delegate(struct fs_worker *worker, size_t index, struct fs_message *
     bool in_mask = argument >> index & 1;
     struct fs_link_spec spec;
     struct fs_offer offer;
+    struct fs_trace_request trace;
+    if (request->type == FS_MESSAGE_TRACE)
+        FS_TAKE(request, trace);
     if (request->type == FS_MESSAGE_PREPARE)
         FS_TAKE(request, spec);
     if (request->type == FS_MESSAGE_CONNECT && in_mask)
@@ -159,6 +162,8 @@ static void delegate(struct fs_worker *worker, size_t index, struct fs_message *
         fs_agent_begin_step(agent, &worker->step, in_mask);
     else if (request->type == FS_MESSAGE_LISTEN)
         fs_agent_listen(agent, argument);
+    else if (request->type == FS_MESSAGE_TRACE)
+        fs_agent_trace(agent, &trace);
     else if (request->type == FS_MESSAGE_INVENTORY)
         fs_agent_take_inventory(agent);
 }
@@ -218,6 +223,10 @@ static void put_part(const struct fs_worker *worker, size_t index, struct fs_mes
         FS_PUT(reply, measurement->report);
         fs_message_put(reply, measurement->deltas,
                        measurement->report.delta_count * sizeof *measurement->deltas);
+        fs_message_put(reply, measurement->flows,
+                       measurement->report.flow_count * sizeof *measurement->flows);
+    } else if (reply->type == FS_MESSAGE_TRACES) {
+        FS_PUT(reply, agent->traces);
     } else if (reply->type != FS_MESSAGE_PINGED) {
         FS_PUT(reply, agent->setup_report);
     }

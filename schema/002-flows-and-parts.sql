@@ -93,3 +93,57 @@ SELECT k.run, p.kind, p.name, nullif(p.port, '') AS port, k.ended_ms / 1e3 AS en
             ELSE 'unreadable' END AS state,
        CASE k.state WHEN 0 THEN k.delta END AS delta, k.milliseconds / 1e3 AS seconds
 FROM part_deltas k JOIN counted_parts p ON p.id = k.part JOIN signals g ON g.id = k.signal;
+
+-- The cabling that a run was given: switches, hosts or their cards, and both ends of each cable.
+CREATE TABLE devices (
+    run       INTEGER NOT NULL,
+    device    INTEGER NOT NULL,
+    name      TEXT NOT NULL,
+    is_switch INTEGER NOT NULL,
+    guid      INTEGER,
+    exits     BLOB, -- InfiniBand's forwarding table: a port's number for each LID
+    PRIMARY KEY (run, device)
+);
+
+CREATE TABLE plugs (
+    run     INTEGER NOT NULL,
+    cable   INTEGER NOT NULL,
+    side    INTEGER NOT NULL,
+    device  INTEGER NOT NULL,
+    port    TEXT NOT NULL,
+    address TEXT,
+    guid    INTEGER,
+    lid     INTEGER,
+    lmc     INTEGER,
+    gbps    REAL,
+    lanes   INTEGER,
+    PRIMARY KEY (run, cable, side)
+) WITHOUT ROWID;
+
+CREATE TABLE traces (
+    run        INTEGER NOT NULL,
+    step       INTEGER NOT NULL,
+    rail       INTEGER NOT NULL,
+    src        INTEGER NOT NULL,
+    dst        INTEGER NOT NULL,
+    flow_label INTEGER NOT NULL,
+    flags      INTEGER NOT NULL, -- 1 its second hop answered twice, 2 and differently
+    hops       TEXT NOT NULL,
+    PRIMARY KEY (run, step, rail, src, dst, flow_label)
+) WITHOUT ROWID;
+
+CREATE VIEW cable_list AS
+SELECT a.run, da.name AS a, a.port AS a_port, db.name AS b, b.port AS b_port,
+       a.address AS a_address, b.address AS b_address, a.gbps,
+       da.is_switch AND db.is_switch AS between_switches
+FROM plugs a
+JOIN plugs b ON b.run = a.run AND b.cable = a.cable AND b.side = 1
+JOIN devices da ON da.run = a.run AND da.device = a.device
+JOIN devices db ON db.run = b.run AND db.device = b.device
+WHERE a.side = 0;
+
+CREATE VIEW routes AS
+SELECT t.run, t.step, s.name AS src, d.name AS dst, t.rail, t.flow_label, t.hops
+FROM traces t
+JOIN nodes s ON s.run = t.run AND s.node = t.src
+JOIN nodes d ON d.run = t.run AND d.node = t.dst;

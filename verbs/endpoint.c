@@ -54,6 +54,7 @@ static bool read_addresses(struct fs_verbs_endpoint *endpoint, struct fs_port *p
         return false;
     }
     endpoint->lid = attributes.lid;
+    endpoint->lmc = attributes.lmc;
     endpoint->mtu = attributes.active_mtu;
     endpoint->needs_grh = attributes.link_layer == IBV_LINK_LAYER_ETHERNET ||
                           (attributes.flags & IBV_QPF_GRH_REQUIRED);

@@ -60,7 +60,11 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
     }
     link->base.spec = *spec;
     link->endpoint = endpoint;
-    link->qp_count = (uint32_t)endpoint->options->qps;
+    link->qp_count = fs_flows_for(spec, endpoint->options);
+    /* librdmacm's own packets would take another route than the chosen one. */
+    bool use_cm =
+        endpoint->use_cm &&
+        (!spec->chosen_route || endpoint->context->device->transport_type == IBV_TRANSPORT_IWARP);
     link->own = (struct fs_verbs_offer){
         .gid = endpoint->gid,
         .sink = (uintptr_t)endpoint->sink,
@@ -73,12 +77,12 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
         .lid = endpoint->lid,
         .mtu = (uint8_t)endpoint->mtu,
         .qp_count = (uint8_t)link->qp_count,
-        .use_cm = endpoint->use_cm,
+        .lmc = endpoint->lmc,
+        .use_cm = use_cm,
         .needs_grh = endpoint->needs_grh,
     };
     memcpy(link->own.ip_address, endpoint->ip_address, sizeof endpoint->ip_address);
-    if (!create_queues(link, error) ||
-        (endpoint->use_cm && !spec->initiator && !fs_cm_listen(link, error))) {
+    if (!create_queues(link, error) || (use_cm && !spec->initiator && !fs_cm_listen(link, error))) {
         int code = errno;
         fs_verbs_destroy(&link->base);
         errno = code;
@@ -98,6 +102,19 @@ static uint8_t ack_timeout(double pair_timeout)
     return exponent;
 }
 
+static uint32_t label_of(const struct fs_verbs_link *link, uint32_t index)
+{
+    return (link->base.spec.flow_label + index) & FLOW_LABEL_MASK;
+}
+
+/* A sweep keeps to base LIDs, so that all of a reading's flows have one route. */
+static uint8_t path_of(const struct fs_verbs_link *link)
+{
+    const struct fs_link_spec *spec = &link->base.spec;
+    return fs_label_path(spec->chosen_route ? spec->flow_label : 0,
+                         FS_MIN(link->own.lmc, link->peer.lmc));
+}
+
 static int direct_attributes(const struct fs_verbs_link *link, uint32_t index,
                              struct ibv_qp_attr *attributes)
 {
@@ -114,7 +131,8 @@ static int direct_attributes(const struct fs_verbs_link *link, uint32_t index,
         attributes->max_dest_rd_atomic = 1;
         attributes->ah_attr = (struct ibv_ah_attr){
             .grh = {.dgid = peer->gid, .sgid_index = endpoint->gid_index, .hop_limit = HOP_LIMIT},
-            .dlid = peer->lid,
+            .dlid = (uint16_t)(peer->lid + path_of(link)),
+            .src_path_bits = path_of(link),
             .is_global = endpoint->needs_grh || peer->needs_grh ||
                          peer->gid.global.subnet_prefix != endpoint->gid.global.subnet_prefix,
             .port_num = endpoint->port,
@@ -139,7 +157,7 @@ static void apply_settings(const struct fs_verbs_link *link, uint32_t index,
     attributes->timeout = ack_timeout(options->pair_timeout);
     attributes->retry_cnt = RETRIES;
     attributes->rnr_retry = RETRIES;
-    attributes->ah_attr.grh.flow_label = (link->base.spec.flow_label + index) & FLOW_LABEL_MASK;
+    attributes->ah_attr.grh.flow_label = label_of(link, index);
     attributes->ah_attr.grh.traffic_class = (uint8_t)options->traffic_class;
     if (!link->cm_ids[index] || options->service_level != 0)
         attributes->ah_attr.sl = (uint8_t)options->service_level;
@@ -179,6 +197,10 @@ bool fs_verbs_connect(struct fs_link *base, const struct fs_offer *peer, uint64_
     if (link->peer.use_cm != link->own.use_cm || link->peer.qp_count != link->own.qp_count ||
         link->peer.buffer_size != link->own.buffer_size)
         return FS_FAIL(error, "the two ends differ in --connect, --qps or --size");
+    base->flow_count = link->qp_count;
+    for (uint32_t i = 0; i < link->qp_count; i++)
+        base->flows[i] = (struct fs_flow){
+            .label = label_of(link, i), .src_path = path_of(link), .dst_path = path_of(link)};
     if (link->own.use_cm)
         return fs_cm_connect(link, deadline, error);
     for (uint32_t i = 0; i < link->qp_count; i++)

@@ -41,7 +41,7 @@ struct fs_verbs_endpoint {
     size_t buffer_size;
     bool spin, use_cm;
     bool needs_grh; /* RoCE does, and so do virtual functions on InfiniBand */
-    uint8_t port, gid_index;
+    uint8_t port, gid_index, lmc;
     uint16_t lid, pkey_index;
     enum ibv_mtu mtu;
     union ibv_gid gid;
@@ -54,7 +54,7 @@ struct fs_verbs_offer {
     uint64_t sink, ping_target, secret;
     uint32_t rkey, buffer_size, psn;
     uint16_t lid, cm_port;
-    uint8_t mtu, qp_count;
+    uint8_t mtu, qp_count, lmc;
     bool use_cm, needs_grh;
     uint32_t qp_numbers[FS_MAX_QPS];
 };
@@ -77,8 +77,15 @@ struct fs_verbs_link {
     struct fs_shape shape;
     struct ibv_send_wr chain[FS_MAX_CHAIN];
     struct ibv_sge pieces[FS_MAX_CHAIN];
-    uint32_t posted[FS_MAX_QPS]; /* writes in flight */
+    uint32_t posted[FS_MAX_QPS];       /* writes in flight */
+    uint64_t posted_bytes[FS_MAX_QPS]; /* ever */
     uint32_t next_qp;
+    struct {
+        uint64_t due;
+        uint64_t bytes[FS_MAX_QPS]; /* that each QP had completed at the last one */
+        uint32_t busy, stalled;     /* masks of QPs */
+        uint64_t stalled_bytes;     /* in flight on those, and not counted against the window */
+    } review;
     uint64_t in_flight;
     size_t cursor, extent; /* the next offset to write, and how far this round has written */
     uint32_t round, notes_sent, notes_delivered;

@@ -8,6 +8,8 @@
 #include "verbs/link.h"
 
 #define POLL_BATCH 32
+#define STALL_WINDOWS 3 /* a QP that completes nothing while this many pass has stalled */
+#define FIRST_REVIEW (100 * FS_MILLISECOND)
 
 /* A work request's id is its kind, a QP or slot, a count of writes and their bytes. */
 enum work {
@@ -149,6 +151,7 @@ static bool post_chain(struct fs_verbs_link *link, uint32_t qp)
     link->cursor = cursor;
     link->chain[writes - 1].wr_id = work_id(WORK_CHAIN, qp, writes, writes * size);
     link->posted[qp] += writes;
+    link->posted_bytes[qp] += writes * size;
     link->in_flight += writes * size;
     return post(link, qp, link->chain);
 }
@@ -158,8 +161,9 @@ static void fill_window(struct fs_verbs_link *link)
     const struct fs_shape *shape = &link->shape;
     const uint64_t half_chain = (uint64_t)shape->chain * shape->message_size / 2;
     const bool by_credit = link->endpoint->options->verify == FS_VERIFY_FULL;
+    const uint64_t window = shape->window + link->review.stalled_bytes;
     uint32_t full_qps = 0;
-    while (full_qps < link->qp_count && link->in_flight + half_chain <= shape->window) {
+    while (full_qps < link->qp_count && link->in_flight + half_chain <= window) {
         if (by_credit && link->cursor + shape->message_size > link->endpoint->buffer_size) {
             link->awaiting_credit = link->in_flight == 0;
             if (link->awaiting_credit)
@@ -177,9 +181,33 @@ static void fill_window(struct fs_verbs_link *link)
     }
 }
 
+/* On a slow link the window is a few writes, which dead QPs would otherwise come to hold. */
+static void review_qps(struct fs_verbs_link *link, const struct fs_meter *meter, uint64_t now)
+{
+    uint32_t was_busy = link->review.busy;
+    link->review.busy = link->review.stalled = 0;
+    link->review.stalled_bytes = 0;
+    for (uint32_t qp = 0; qp < link->qp_count; qp++) {
+        uint64_t bytes = meter->flow_bytes[0][qp] + meter->flow_bytes[1][qp];
+        if ((was_busy >> qp & 1) && bytes == link->review.bytes[qp]) {
+            link->review.stalled |= 1U << qp;
+            link->review.stalled_bytes += link->posted_bytes[qp] - bytes;
+        }
+        link->review.busy |= (uint32_t)(link->posted[qp] > 0) << qp;
+        link->review.bytes[qp] = bytes;
+    }
+    double rate = link->pace.rate;
+    uint64_t interval =
+        rate > 0 ? fs_nanoseconds(STALL_WINDOWS * (double)link->shape.window / rate) : FIRST_REVIEW;
+    link->review.due = now + FS_CLAMP(interval, 10 * FS_MILLISECOND, FS_SECOND);
+}
+
 /* Flushed requests only echo an earlier failure, so a real error replaces them as the reason. */
 static void take_failure(struct fs_verbs_link *link, const struct ibv_wc *completion)
 {
+    for (uint32_t qp = 0; qp < link->qp_count; qp++)
+        if (link->qps[qp]->qp_num == completion->qp_num)
+            link->base.flows[qp].flags |= FS_FLOW_DIED;
     if (link->base.broken && link->flushed_only && completion->status != IBV_WC_WR_FLUSH_ERR)
         link->base.broken = false;
     if (!link->base.broken)
@@ -205,6 +233,8 @@ static int reap(struct fs_verbs_link *link, struct fs_meter *meter)
         } else if ((uint8_t)id == WORK_CHAIN) {
             link->posted[index] -= (uint8_t)(id >> 16);
             bytes += id >> 24;
+            if (meter)
+                fs_meter_credit(meter, index, id >> 24);
         } else if ((uint8_t)id == WORK_PING) {
             link->ping_pending = false;
             link->base.answered = true;
@@ -295,16 +325,20 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
         if (has_room && base->spec.send && !link->awaiting_credit)
             fill_window(link);
         has_room = reap(link, meter) > 0;
+        uint64_t now = has_room ? meter->latest.time : fs_now();
+        if (now >= link->review.due) {
+            review_qps(link, meter, now);
+            has_room = true;
+        }
         if (has_room)
             continue;
-        uint64_t now = fs_now();
         if (now >= until) {
             double silence = fs_seconds(now - meter->latest.time);
             if (link->in_flight > 0 && silence > link->endpoint->options->pair_timeout)
                 FS_LINK_BREAK(base, "no write completed before the time-out");
             return;
         }
-        await_completion(link, wakeup->descriptor, until);
+        await_completion(link, wakeup->descriptor, FS_MIN(until, link->review.due));
     }
 }
 
@@ -329,6 +363,10 @@ static void drain(struct fs_link *base, struct fs_meter *meter, uint64_t deadlin
     while (reap(link, meter) > 0)
         continue;
     link->base.lost_data = link->in_flight > 0;
+    bool timed_out = fs_now() >= deadline;
+    for (uint32_t qp = 0; qp < link->qp_count; qp++)
+        if (link->posted[qp] > 0 && (timed_out || link->review.stalled >> qp & 1))
+            base->flows[qp].flags |= FS_FLOW_DIED;
     /* A late write must not land in the next step's buffer and pass for corruption. */
     fs_verbs_halt(link);
 }

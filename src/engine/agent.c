@@ -188,6 +188,13 @@ static void listen_for_traffic(void *context)
         agent->foreign_bps = (double)bytes * 8 / fs_seconds(fs_now() - started);
 }
 
+static void trace_routes(void *context)
+{
+    struct fs_agent *agent = context;
+    fs_trace_routes(agent->host->transport, agent->host->options, &agent->port.info,
+                    &agent->trace_request, agent->traces);
+}
+
 void fs_agent_prepare(struct fs_agent *agent, const struct fs_link_spec *spec)
 {
     agent->spec = *spec;
@@ -227,6 +234,12 @@ void fs_agent_listen(struct fs_agent *agent, uint64_t duration)
 {
     agent->listen_time = duration;
     fs_lane_run(&agent->traffic, listen_for_traffic);
+}
+
+void fs_agent_trace(struct fs_agent *agent, const struct fs_trace_request *request)
+{
+    agent->trace_request = *request;
+    fs_lane_run(&agent->traffic, trace_routes);
 }
 
 void fs_agent_take_inventory(struct fs_agent *agent)

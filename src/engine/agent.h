@@ -7,6 +7,7 @@
 
 #include "engine/lane.h"
 #include "engine/measure.h"
+#include "engine/trace.h"
 
 /* What a host's agents share. It must outlive them. */
 struct fs_agent_host {
@@ -36,6 +37,8 @@ struct fs_agent {
     struct fs_measurement measurement;
     uint64_t listen_time;
     double foreign_bps; /* negative where unknown */
+    struct fs_trace_request trace_request;
+    struct fs_trace traces[FS_LABELS_PER_TRACE];
 
     struct fs_lane setup;
     struct fs_setup_report setup_report;
@@ -63,6 +66,7 @@ void fs_agent_connect(struct fs_agent *agent, const struct fs_offer *peer);
 void fs_agent_begin_step(struct fs_agent *agent, const struct fs_step_spec *step, bool paired);
 void fs_agent_order(struct fs_agent *agent, enum fs_order order);
 void fs_agent_listen(struct fs_agent *agent, uint64_t duration);
+void fs_agent_trace(struct fs_agent *agent, const struct fs_trace_request *request);
 void fs_agent_take_inventory(struct fs_agent *agent);
 
 #endif

@@ -7,20 +7,23 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/text.h"
 
-static const uint8_t ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
+#define AUTOMATIC_FLOW_LABEL 70 /* IPV6_AUTOFLOWLABEL, which the C library lacks */
 
-static void from_socket(const struct sockaddr *socket_address, uint8_t address[16])
+bool fs_address_from_socket(const struct sockaddr *socket_address, uint8_t address[16])
 {
+    static const uint8_t ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
     if (socket_address->sa_family == AF_INET6) {
         memcpy(address, &((const struct sockaddr_in6 *)socket_address)->sin6_addr, 16);
-        return;
+        return true;
     }
     memcpy(address, ipv4_prefix, sizeof ipv4_prefix);
     memcpy(address + 12, &((const struct sockaddr_in *)socket_address)->sin_addr, 4);
+    return socket_address->sa_family == AF_INET;
 }
 
 static bool describe(const struct ifaddrs *entry, int family, struct fs_interface *interface)
@@ -29,8 +32,8 @@ static bool describe(const struct ifaddrs *entry, int family, struct fs_interfac
         return false;
     FS_COPY(interface->name, entry->ifa_name);
     interface->name[strcspn(interface->name, ":")] = '\0'; /* eth0:1 is an alias of eth0 */
-    from_socket(entry->ifa_addr, interface->address);
-    from_socket(entry->ifa_netmask, interface->mask);
+    fs_address_from_socket(entry->ifa_addr, interface->address);
+    fs_address_from_socket(entry->ifa_netmask, interface->mask);
     interface->loopback = entry->ifa_flags & IFF_LOOPBACK;
     interface->running = (entry->ifa_flags & IFF_UP) && (entry->ifa_flags & IFF_RUNNING);
     return interface->address[0] != 0xfe || (interface->address[1] & 0xc0) != 0x80;
@@ -52,18 +55,6 @@ bool fs_interfaces_list(struct fs_interface **list, size_t *count, struct fs_err
             *count += describe(entry, families[i], &(*list)[*count]);
     freeifaddrs(entries);
     return *list || FS_NO_MEMORY(error);
-}
-
-void fs_address_text(const uint8_t address[16], char text[64])
-{
-    bool ipv4 = fs_address_is_ipv4(address);
-    inet_ntop(ipv4 ? AF_INET : AF_INET6, ipv4 ? address + 12 : address, text, 64);
-}
-
-bool fs_address_parse(const char *text, uint8_t address[16])
-{
-    memcpy(address, ipv4_prefix, sizeof ipv4_prefix);
-    return inet_pton(AF_INET, text, address + 12) == 1 || inet_pton(AF_INET6, text, address) == 1;
 }
 
 void fs_interface_subnet(const struct fs_interface *interface, char text[64])
@@ -93,6 +84,36 @@ socklen_t fs_address_to_socket(const uint8_t address[16], uint16_t port,
     memcpy(&ipv6.sin6_addr, address, 16);
     memcpy(socket_address, &ipv6, sizeof ipv6);
     return sizeof ipv6;
+}
+
+int fs_socket_open(const struct fs_socket_spec *spec)
+{
+    struct sockaddr_storage local;
+    socklen_t length = fs_address_to_socket(spec->address, spec->port, &local);
+    int opened = socket(local.ss_family, spec->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (opened < 0)
+        return -1;
+    /* Keeps rails apart that share a subnet. Kernels before 5.7 allow it only to root. */
+    if (spec->interface)
+        setsockopt(opened, SOL_SOCKET, SO_BINDTODEVICE, spec->interface,
+                   (socklen_t)strlen(spec->interface));
+    bool ipv4 = local.ss_family == AF_INET;
+    int on = 1;
+    int off = 0;
+    /* A chosen port is used again and again, and must alone decide the route. */
+    if (spec->port) {
+        setsockopt(opened, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+        if (!ipv4)
+            setsockopt(opened, IPPROTO_IPV6, AUTOMATIC_FLOW_LABEL, &off, sizeof off);
+    }
+    if (setsockopt(opened, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS,
+                   &spec->traffic_class, sizeof spec->traffic_class) == 0 &&
+        bind(opened, (struct sockaddr *)&local, length) == 0)
+        return opened;
+    int code = errno;
+    close(opened);
+    errno = code;
+    return -1;
 }
 
 bool fs_sysfs_line(const char *root, const char *kind, const char *name, const char *file,

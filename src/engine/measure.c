@@ -1,6 +1,7 @@
 #include "engine/measure.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -144,9 +145,12 @@ static bool measure_rate(struct fs_measurement *measurement)
     report->checked_bytes = link->checked_bytes;
     report->corrupt_bytes = link->corrupt_bytes;
     report->rate = fs_meter_rate(&meter);
+    report->flow_count = link->flow_count;
+    memcpy(measurement->flows, link->flows, sizeof link->flows);
+    fs_meter_share(&meter, measurement->flows, link->flow_count);
     report->status = (uint8_t)judge_link(link, &meter, broke_under_load);
     if (report->status != FS_STATUS_OK)
-        FS_COPY(report->error, link->broken ? link->failure.text : "no data arrived");
+        FS_COPY(report->error, *link->failure.text ? link->failure.text : "no data arrived");
     return resampled;
 }
 

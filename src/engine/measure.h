@@ -34,7 +34,7 @@ struct fs_port_report {
     uint64_t counter_nanoseconds;
     uint32_t latency_ns, latency_p99_ns;
     uint32_t counter_first_step;
-    uint32_t delta_count;
+    uint32_t delta_count, flow_count;
     uint8_t status;
     char error[sizeof((struct fs_reading *)0)->error];
 };
@@ -56,6 +56,7 @@ struct fs_measurement {
 
     struct fs_port_report report;
     struct fs_delta deltas[FS_MAX_DELTAS];
+    struct fs_flow flows[FS_MAX_FLOWS];
 };
 
 /* Runs the step to its end, following the orders, and fills the report. */

@@ -150,3 +150,16 @@ struct fs_rate fs_meter_rate(const struct fs_meter *meter)
                             meter->last.time - meter->first.time,
                             meter->slices ? (int64_t)(slowest * 8e9) : -1, meter->settled};
 }
+
+void fs_meter_share(const struct fs_meter *meter, struct fs_flow *flows, size_t count)
+{
+    uint64_t totals[2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        totals[0] += meter->flow_bytes[0][i];
+        totals[1] += meter->flow_bytes[1][i];
+    }
+    bool inside = totals[1] > 0;
+    double scale = (double)fs_meter_rate(meter).bytes / (double)FS_MAX(totals[inside], 1);
+    for (size_t i = 0; i < count; i++)
+        flows[i].bytes = (uint64_t)ceil((double)meter->flow_bytes[inside][i] * scale);
+}

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/step.h"
+
 struct fs_rate {
     uint64_t bytes, nanoseconds;
     int64_t slowest_bps; /* -1 when the window held no whole slice */
@@ -33,13 +35,23 @@ struct fs_meter {
     double slice_mean, latest_slice, slowest; /* bytes a nanosecond */
     double slice_squares,
         slice_steps; /* squared differences: from the mean, from the slice before */
+    uint64_t flow_bytes[2][FS_MAX_FLOWS]; /* outside the window, and inside it */
 };
 
 void fs_meter_start(struct fs_meter *meter, uint64_t window, uint64_t now);
 void fs_meter_add(struct fs_meter *meter, uint64_t now, uint64_t bytes);
 
+/* Says whose bytes the next fs_meter_add brings. */
+static inline void fs_meter_credit(struct fs_meter *meter, uint32_t flow, uint64_t bytes)
+{
+    meter->flow_bytes[meter->first.time != 0 && !meter->closed][flow] += bytes;
+}
+
 /* Ends the window. Later completions count only if the link was too slow to have had one. */
 void fs_meter_close(struct fs_meter *meter, uint64_t now);
 struct fs_rate fs_meter_rate(const struct fs_meter *meter);
+
+/* Divides the rate's bytes among the flows, as they came. */
+void fs_meter_share(const struct fs_meter *meter, struct fs_flow *flows, size_t count);
 
 #endif

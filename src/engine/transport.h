@@ -12,7 +12,7 @@
 #include "rails/gid.h"
 
 #define FS_MAX_PORTS 64 /* on one node, before rails are matched */
-#define FS_MAX_QPS 32
+#define FS_MAX_QPS FS_MAX_FLOWS
 
 enum fs_connect_mode {
     FS_CONNECT_AUTO,
@@ -51,6 +51,7 @@ struct fs_link_spec {
     uint32_t flow_label;
     bool initiator; /* true at exactly one end */
     bool send, receive;
+    bool chosen_route; /* a single flow, whose route `flow_label` fixes at both ends */
 };
 
 /* What the other end needs in order to connect. It travels over MPI. */
@@ -66,12 +67,15 @@ struct fs_link {
     bool lost_data;          /* some of the direction that this end meters never got through */
     struct fs_error failure; /* the first one */
     uint64_t checked_bytes, corrupt_bytes;
+    uint32_t flow_count;
+    struct fs_flow flows[FS_MAX_QPS]; /* as this end sends them; their bytes are the meter's */
 };
 
 struct fs_endpoint;
 
 struct fs_transport {
     bool meters_at_sender; /* else the receiver counts, because sending only fills a buffer */
+    bool is_tcp;           /* else its flows are traced as RoCE v2's */
 
     /* The selected ports, usable or not. Fails if there is none at all. */
     bool (*list)(const struct fs_transport_options *options, struct fs_port_list *list,
@@ -100,6 +104,12 @@ struct fs_transport {
     /* Stops sending, waits for both directions to empty, and checks what arrived. */
     void (*drain)(struct fs_link *link, struct fs_meter *meter, uint64_t deadline);
 };
+
+static inline uint32_t fs_flows_for(const struct fs_link_spec *spec,
+                                    const struct fs_transport_options *options)
+{
+    return spec->chosen_route ? 1 : (uint32_t)options->qps;
+}
 
 /* Records why a link broke, unless it had already. */
 #define FS_LINK_BREAK(link, ...)                         \

@@ -62,6 +62,9 @@ void fs_run_destroy(struct fs_run *run)
     free(run->attachments);
     free(run->steps);
     free(run->cells);
+    fs_fabric_clear(&run->fabric);
+    free(run->traces);
+    free(run->passages);
     free(run);
 }
 
@@ -136,17 +139,54 @@ static float microseconds(uint32_t nanoseconds)
     return nanoseconds ? (float)nanoseconds / 1000 : NAN;
 }
 
+static float gbps_of(const struct fs_reading *reading)
+{
+    bool rated = fs_status_has_rate(reading->status) && reading->nanoseconds > 0;
+    return rated ? (float)((double)reading->bytes * 8 / (double)reading->nanoseconds) : NAN;
+}
+
+static bool add_passage(struct fs_run *run, uint32_t step, const struct fs_reading *reading)
+{
+    if (!FS_RESERVE(run->passages, run->passage_capacity, run->passage_count + 1))
+        return false;
+    uint32_t mtu = fs_run_port(run, reading->src, reading->rail)->info.mtu;
+    bool counted = reading->flow_count > 0 && reading->flows->flags & FS_FLOW_COUNTS_RETRANSMITS;
+    run->passages[run->passage_count++] = (struct fs_passage){
+        .gbps = gbps_of(reading),
+        .packets = mtu ? (float)reading->bytes / (float)mtu : 0,
+        .retransmits = counted ? (int32_t)FS_MIN(reading->flows->retransmits, INT32_MAX) : -1,
+        .step = step,
+        .label = reading->flow_label,
+        .src = reading->src,
+        .dst = reading->dst,
+        .rail = reading->rail,
+        .status = reading->status,
+    };
+    return true;
+}
+
+bool fs_run_add_trace(struct fs_run *run, const struct fs_trace *trace)
+{
+    if (!FS_RESERVE(run->traces, run->trace_capacity, run->trace_count + 1))
+        return false;
+    run->traces[run->trace_count++] = *trace;
+    return true;
+}
+
 bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading)
 {
+    if (step < run->step_count && run->steps[step].phase == FS_PHASE_CABLES)
+        return add_passage(run, step, reading);
     if (step < run->step_count && run->steps[step].pattern != FS_TRAFFIC_PAIRS)
         return true;
     if (!FS_RESERVE(run->cells, run->cell_capacity, run->cell_count + 1))
         return false;
-    bool rated = fs_status_has_rate(reading->status) && reading->nanoseconds > 0;
+    float gbps = gbps_of(reading);
     run->cells[run->cell_count++] = (struct fs_cell){
-        .gbps = rated ? (float)((double)reading->bytes * 8 / (double)reading->nanoseconds) : NAN,
-        .slowest_gbps =
-            rated && reading->slowest_bps >= 0 ? (float)((double)reading->slowest_bps / 1e9) : NAN,
+        .gbps = gbps,
+        .slowest_gbps = !isnan(gbps) && reading->slowest_bps >= 0
+                            ? (float)((double)reading->slowest_bps / 1e9)
+                            : NAN,
         .latency_us = microseconds(reading->latency_ns),
         .latency_p99_us = microseconds(reading->latency_p99_ns),
         .step = step,
@@ -172,6 +212,9 @@ bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
     run->measured_at = step->started_at + fs_seconds(step->nanoseconds);
     for (size_t i = 0; i < result->reading_count; i++)
         if (!fs_run_add_cell(run, step->id, &result->readings[i]))
+            return FS_NO_MEMORY(error);
+    for (size_t i = 0; i < result->trace_count; i++)
+        if (!fs_run_add_trace(run, &result->traces[i]))
             return FS_NO_MEMORY(error);
     return true;
 }

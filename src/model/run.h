@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "model/fabric.h"
 #include "model/facts.h"
 #include "model/step.h"
 
@@ -115,6 +116,16 @@ struct fs_cell {
     uint8_t error; /* see fs_run_cell_error */
 };
 
+/* A reading of FS_PHASE_CABLES. It is about a route and not about a pair, so it is no cell. */
+struct fs_passage {
+    float gbps;          /* NAN without a rate */
+    float packets;       /* full ones in its window */
+    int32_t retransmits; /* -1 where unknown */
+    uint32_t step, label;
+    uint16_t src, dst;
+    uint8_t rail, status;
+};
+
 struct fs_run {
     int64_t id; /* 0 until stored */
     enum fs_source source;
@@ -135,13 +146,19 @@ struct fs_run {
     struct fs_cell *cells; /* in step order, of the pairs pattern alone */
     size_t cell_count, cell_capacity;
     char *errors[256];
+
+    struct fs_fabric fabric; /* as given; these three are loaded with the cells */
+    struct fs_trace *traces;
+    size_t trace_count, trace_capacity;
+    struct fs_passage *passages; /* in step order */
+    size_t passage_count, passage_capacity;
 };
 
 /* Nodes start as ok and unnamed, ports as absent. Refuses sizes past the limits. */
 struct fs_run *fs_run_create(uint32_t node_count, uint32_t rail_count, struct fs_error *error);
 void fs_run_destroy(struct fs_run *run);
 
-/* A copy with settings, nodes and ports, but no steps or cells. NULL when out of memory. */
+/* A copy with settings, nodes and ports, but no cabling or steps. NULL when out of memory. */
 struct fs_run *fs_run_copy_inventory(const struct fs_run *run);
 
 /* Adds an attachment, and labels the node with its first. False only when out of memory. */
@@ -154,6 +171,7 @@ void fs_run_detach(struct fs_run *run, uint32_t node);
 bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
                      struct fs_error *error);
 bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading);
+bool fs_run_add_trace(struct fs_run *run, const struct fs_trace *trace);
 
 int fs_run_find_node(const struct fs_run *run, const char *name);                    /* or -1 */
 const char *fs_run_cell_error(const struct fs_run *run, const struct fs_cell *cell); /* or "" */

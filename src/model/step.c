@@ -5,7 +5,8 @@
 
 #include "base/array.h"
 
-const char *const fs_phase_names[FS_PHASE_COUNT] = {"sweep", "retest", "confirm"};
+const char *const fs_phase_names[FS_PHASE_COUNT] = {"sweep", "retest", "confirm", "trace",
+                                                    "cables"};
 const char *const fs_traffic_pattern_names[FS_TRAFFIC_PATTERN_COUNT] = {"pairs", "ring", "incast",
                                                                         "cross-rail"};
 const char *const fs_status_names[FS_STATUS_COUNT] = {
@@ -55,10 +56,19 @@ bool fs_step_result_add_counter(struct fs_step_result *result, const struct fs_c
     return true;
 }
 
+bool fs_step_result_add_trace(struct fs_step_result *result, const struct fs_trace *trace)
+{
+    if (!FS_RESERVE(result->traces, result->trace_capacity, result->trace_count + 1))
+        return false;
+    result->traces[result->trace_count++] = *trace;
+    return true;
+}
+
 void fs_step_result_clear(struct fs_step_result *result)
 {
     free(result->readings);
     free(result->counters);
+    free(result->traces);
     free(result->flows);
     *result = (struct fs_step_result){0};
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "model/signal.h"
+#include "model/trace.h"
 
 #define FS_MAX_FLOWS 32
 
@@ -15,6 +16,8 @@ enum fs_phase {
     FS_PHASE_SWEEP,
     FS_PHASE_RETEST,  /* one direction at a time, with known-good partners */
     FS_PHASE_CONFIRM, /* what recovered, once more in full duplex on all rails */
+    FS_PHASE_TRACE,   /* routes are traced, and no data moves */
+    FS_PHASE_CABLES,  /* one flow a pair, one way, on a chosen route */
     FS_PHASE_COUNT,
 };
 
@@ -60,6 +63,8 @@ struct fs_pair {
     uint16_t a, b;
     uint8_t rail;
     uint8_t directions;
+    uint8_t hop_count; /* to trace: the routers between them, where the cabling gives it */
+    uint32_t label;    /* chooses the route of a single flow; 0 for the usual several */
 };
 
 struct fs_step {
@@ -112,12 +117,20 @@ struct fs_step_result {
     size_t counter_count, counter_capacity;
     struct fs_flow *flows; /* what the readings point to */
     size_t flow_count, flow_capacity;
+    struct fs_trace *traces;
+    size_t trace_count, trace_capacity;
 };
 
 /* False only when out of memory. A reading's flows are copied with it. */
 bool fs_step_result_add_reading(struct fs_step_result *result, const struct fs_reading *reading);
 bool fs_step_result_add_counter(struct fs_step_result *result, const struct fs_counter *counter);
+bool fs_step_result_add_trace(struct fs_step_result *result, const struct fs_trace *trace);
 void fs_step_result_clear(struct fs_step_result *result);
+
+static inline bool fs_phase_retests_ports(enum fs_phase phase)
+{
+    return phase == FS_PHASE_RETEST || phase == FS_PHASE_CONFIRM;
+}
 
 static inline bool fs_status_has_rate(unsigned status)
 {

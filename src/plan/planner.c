@@ -31,8 +31,10 @@ bool fs_step_plan_add(struct fs_step_plan *plan, uint32_t a, uint32_t b, uint32_
 {
     if (!FS_RESERVE(plan->pairs, plan->pair_capacity, plan->pair_count + 1))
         return false;
-    plan->pairs[plan->pair_count++] =
-        (struct fs_pair){(uint16_t)a, (uint16_t)b, (uint8_t)rail, (uint8_t)directions};
+    plan->pairs[plan->pair_count++] = (struct fs_pair){.a = (uint16_t)a,
+                                                       .b = (uint16_t)b,
+                                                       .rail = (uint8_t)rail,
+                                                       .directions = (uint8_t)directions};
     return true;
 }
 

@@ -41,8 +41,3 @@ bool fs_cidr_contains(const struct fs_cidr *cidr, const uint8_t address[16])
     return memcmp(cidr->address, address, whole) == 0 &&
            (rest == 0 || (cidr->address[whole] ^ address[whole]) >> (8 - rest) == 0);
 }
-
-bool fs_address_is_ipv4(const uint8_t address[16])
-{
-    return fs_cidr_contains(&all_ipv4, address);
-}

@@ -2,8 +2,7 @@
 #ifndef FS_RAILS_CIDR_H
 #define FS_RAILS_CIDR_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/address.h"
 
 struct fs_cidr {
     uint8_t address[16];
@@ -13,7 +12,5 @@ struct fs_cidr {
 /* "10.1.0.0/16" or "fd00::/64". A bare address stands for itself alone. */
 bool fs_cidr_parse(const char *text, struct fs_cidr *cidr);
 bool fs_cidr_contains(const struct fs_cidr *cidr, const uint8_t address[16]);
-
-bool fs_address_is_ipv4(const uint8_t address[16]);
 
 #endif

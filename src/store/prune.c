@@ -13,7 +13,8 @@ static const struct {
 } tables[] = {
     {"cells", 60},         {"counters", 28},    {"steps", 36},    {"facts", 36},
     {"ports", 130},        {"nodes", 50},       {"settings", 24}, {"attachments", 24},
-    {"counted_parts", 70}, {"part_deltas", 30},
+    {"counted_parts", 70}, {"part_deltas", 30}, {"devices", 60},  {"plugs", 40},
+    {"traces", 60},
 };
 
 struct survey {

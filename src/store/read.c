@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/fabric.h"
 #include "store/flows.h"
 #include "store/sql.h"
 
@@ -426,10 +427,30 @@ static bool keep_cell(void *run, uint32_t step, const struct fs_reading *reading
     return fs_run_add_cell(run, step, reading) || FS_NO_MEMORY(error);
 }
 
+/* Flows are costly to unpack, and only the steps on chosen routes need them. */
+static bool load_readings(struct fs_store *store, struct fs_run *run, struct fs_error *error)
+{
+    uint32_t end = 0;
+    do {
+        uint32_t first = end;
+        bool chosen = first < run->step_count && run->steps[first].phase == FS_PHASE_CABLES;
+        while (end < run->step_count && (run->steps[end].phase == FS_PHASE_CABLES) == chosen)
+            end++;
+        struct scan scan = {.store = store,
+                            .run = run,
+                            .with_flows = chosen && store->format >= 2,
+                            .visit_reading = keep_cell,
+                            .context = run};
+        if (!scan_readings(&scan, first, end, error))
+            return false;
+    } while (end < run->step_count);
+    return true;
+}
+
 struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct fs_error *error)
 {
     struct fs_run *run = fs_store_load_inventory(store, run_id, error);
-    if (run && !fs_store_scan_readings(store, run, keep_cell, run, error)) {
+    if (run && !(fs_sql_read_fabric(store, run, error) && load_readings(store, run, error))) {
         fs_run_destroy(run);
         return NULL;
     }

@@ -24,13 +24,13 @@ void fs_store_close(struct fs_store *store);
 bool fs_store_begin(struct fs_store *store, struct fs_error *error);
 bool fs_store_end(struct fs_store *store, bool succeeded, struct fs_error *error);
 
-/* Stores a new run's header, settings, nodes and ports, and sets run->id. */
+/* Stores a new run's header, settings, nodes, ports and cabling, and sets run->id. */
 bool fs_store_add_run(struct fs_store *store, struct fs_run *run, struct fs_error *error);
 
 /* Takes over a stored run. An earlier writer that wakes up can no longer add to it. */
 bool fs_store_claim_run(struct fs_store *store, int64_t run_id, struct fs_error *error);
 
-/* Rewrites what fs_store_add_run stored, `finished` included. */
+/* Rewrites what fs_store_add_run stored but the cabling, `finished` included. */
 bool fs_store_update_run(struct fs_store *store, const struct fs_run *run, struct fs_error *error);
 
 /* Commits a step with its readings and counters, whose last_step is at most this step. */
@@ -50,7 +50,7 @@ struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, stru
 struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
                                        struct fs_error *error);
 
-/* Loads all that and the cells too. */
+/* Loads all that, the cells, the cabling and the traces. */
 struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct fs_error *error);
 
 /* A visitor that returns false ends the scan as failed, and sets the error. No lock is held. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "store/fabric.h"
 #include "store/flows.h"
 #include "store/sql.h"
 
@@ -121,7 +122,9 @@ bool fs_store_add_run(struct fs_store *store, struct fs_run *run, struct fs_erro
     }
     sqlite3_finalize(insert);
     run->id = done ? sqlite3_last_insert_rowid(store->db) : 0;
-    return fs_store_end(store, done && write_inventory(store, run, error), error);
+    return fs_store_end(
+        store, done && write_inventory(store, run, error) && fs_sql_write_fabric(store, run, error),
+        error);
 }
 
 bool fs_store_claim_run(struct fs_store *store, int64_t run_id, struct fs_error *error)
@@ -241,6 +244,7 @@ bool fs_store_add_step(struct fs_store *store, int64_t run_id, const struct fs_s
         return false;
     bool done = write_step(store, run_id, &result->step, error) &&
                 write_readings(store, run_id, result, error) &&
-                write_counters(store, run_id, result, error);
+                write_counters(store, run_id, result, error) &&
+                fs_sql_write_traces(store, run_id, result, error);
     return fs_store_end(store, done, error);
 }

@@ -23,7 +23,8 @@ struct offer {
 
 struct greeting {
     uint8_t secret[16];
-    uint8_t stream;
+    uint64_t stream;
+    uint64_t streams; /* a bit for each that connected, and so will greet */
 };
 
 /* A connection that has not yet said who it is. */
@@ -43,28 +44,25 @@ static void close_socket(int *socket)
     *socket = -1;
 }
 
-/* Accepted sockets inherit these options from the listener. */
-static int open_socket(const struct fs_tcp_endpoint *endpoint, bool listening,
-                       struct fs_error *error)
+static uint16_t chosen_port(const struct fs_tcp_link *link)
 {
-    struct sockaddr_storage local;
-    socklen_t length = fs_address_to_socket(endpoint->address, 0, &local);
-    int opened = socket(local.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (opened < 0) {
-        fs_error_set(error, "cannot open a socket: %s", strerror(errno));
-        return -1;
-    }
+    return link->base.spec.chosen_route ? fs_label_port(link->base.spec.flow_label) : 0;
+}
+
+/* Accepted sockets inherit these options from the listener. */
+static int open_socket(const struct fs_tcp_link *link, bool listening, struct fs_error *error)
+{
+    const struct fs_tcp_endpoint *endpoint = link->endpoint;
+    struct fs_socket_spec spec = {
+        .type = SOCK_STREAM,
+        .address = endpoint->address,
+        .port = chosen_port(link),
+        .interface = endpoint->options->one_host ? NULL : endpoint->interface,
+        .traffic_class = (int)endpoint->options->traffic_class,
+    };
+    int opened = fs_socket_open(&spec);
     int on = 1;
-    int traffic_class = (int)endpoint->options->traffic_class;
-    bool ipv4 = local.ss_family == AF_INET;
-    /* Keeps rails apart that share a subnet. Kernels before 5.7 allow it only to root. */
-    if (!endpoint->options->one_host)
-        setsockopt(opened, SOL_SOCKET, SO_BINDTODEVICE, endpoint->interface,
-                   (socklen_t)strlen(endpoint->interface));
-    if (setsockopt(opened, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-        setsockopt(opened, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS,
-                   &traffic_class, sizeof traffic_class) != 0 ||
-        bind(opened, (struct sockaddr *)&local, length) != 0 ||
+    if (opened < 0 || setsockopt(opened, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
         (listening && listen(opened, MOST_CALLERS) != 0)) {
         fs_error_set(error, "cannot use %s: %s", endpoint->interface, strerror(errno));
         close_socket(&opened);
@@ -72,18 +70,36 @@ static int open_socket(const struct fs_tcp_endpoint *endpoint, bool listening,
     return opened;
 }
 
+/* The port is at the same place in an IPv4 and an IPv6 address. 0 if there is none. */
+static uint16_t port_of(int socket, bool of_peer)
+{
+    struct sockaddr_in6 name = {0};
+    socklen_t length = sizeof name;
+    int failed = of_peer ? getpeername(socket, (struct sockaddr *)&name, &length)
+                         : getsockname(socket, (struct sockaddr *)&name, &length);
+    return failed ? 0 : ntohs(name.sin6_port);
+}
+
 static bool start_listening(struct fs_tcp_link *link, struct offer *offer, struct fs_error *error)
 {
-    link->listener = open_socket(link->endpoint, true, error);
+    link->listener = open_socket(link, true, error);
     if (link->listener < 0)
         return false;
-    struct sockaddr_in6 bound = {0}; /* an IPv4 address has its port at the same place */
-    socklen_t length = sizeof bound;
-    if (getsockname(link->listener, (struct sockaddr *)&bound, &length) != 0 ||
-        getrandom(link->secret, sizeof link->secret, 0) != sizeof link->secret)
+    offer->port = port_of(link->listener, false);
+    if (!offer->port || getrandom(link->secret, sizeof link->secret, 0) != sizeof link->secret)
         return FS_FAIL(error, "cannot listen: %s", strerror(errno));
-    offer->port = ntohs(bound.sin6_port);
     memcpy(offer->secret, link->secret, sizeof offer->secret);
+    return true;
+}
+
+/* Done this early so that a port in use counts as this host's trouble, not the route's. */
+static bool open_streams(struct fs_tcp_link *link, struct fs_error *error)
+{
+    for (size_t i = 0; i < link->stream_count + !link->base.spec.chosen_route; i++) {
+        link->streams[i].socket = open_socket(link, false, error);
+        if (link->streams[i].socket < 0)
+            return false;
+    }
     return true;
 }
 
@@ -97,14 +113,14 @@ struct fs_link *fs_tcp_prepare(struct fs_endpoint *endpoint, const struct fs_lin
     }
     link->base.spec = *spec;
     link->endpoint = (struct fs_tcp_endpoint *)endpoint;
-    link->stream_count = (size_t)link->endpoint->options->qps;
+    link->stream_count = fs_flows_for(spec, link->endpoint->options);
     link->listener = -1;
     for (size_t i = 0; i < FS_COUNT(link->streams); i++)
         link->streams[i].socket = -1;
 
     struct offer own = {.stream_count = (uint16_t)link->stream_count};
     memcpy(own.address, link->endpoint->address, sizeof own.address);
-    if (!spec->initiator && !start_listening(link, &own, error)) {
+    if (!(spec->initiator ? open_streams(link, error) : start_listening(link, &own, error))) {
         fs_tcp_destroy(&link->base);
         return NULL;
     }
@@ -112,16 +128,32 @@ struct fs_link *fs_tcp_prepare(struct fs_endpoint *endpoint, const struct fs_lin
     return &link->base;
 }
 
-static bool greet(int socket, const struct greeting *greeting, uint64_t deadline,
-                  struct fs_error *error)
+/* Sets a bit for each stream that connects. Those on a dead path are not waited for to the end. */
+static uint64_t await_answers(struct fs_tcp_link *link, size_t count, uint64_t deadline,
+                              struct fs_error *error)
 {
-    struct pollfd writable = {.fd = socket, .events = POLLOUT};
-    while (!fs_poll_until(&writable, 1, deadline))
-        if (fs_now() >= deadline)
-            return FS_FAIL(error, "connect: no answer");
-    if (send(socket, greeting, sizeof *greeting, MSG_NOSIGNAL) != sizeof *greeting)
-        return FS_FAIL(error, "connect: %s", strerror(errno));
-    return true;
+    struct pollfd waiting[FS_MAX_QPS + 1];
+    for (size_t i = 0; i < count; i++)
+        waiting[i] = (struct pollfd){.fd = link->streams[i].socket, .events = POLLOUT};
+    fs_error_set(error, "connect: no answer");
+    uint64_t connected = 0;
+    uint64_t patient_until = deadline - fs_time_left(deadline) * 3 / 10;
+    for (size_t open = count; open > 0 && fs_now() < (connected ? patient_until : deadline);) {
+        fs_poll_until(waiting, count, connected ? patient_until : deadline);
+        for (size_t i = 0; i < count; i++) {
+            if (waiting[i].fd < 0 || !waiting[i].revents)
+                continue;
+            int code = 0;
+            socklen_t length = sizeof code;
+            getsockopt(waiting[i].fd, SOL_SOCKET, SO_ERROR, &code, &length);
+            if (code != 0)
+                fs_error_set(error, "connect: %s", strerror(code));
+            connected |= (uint64_t)(code == 0) << i;
+            waiting[i].fd = -1;
+            open--;
+        }
+    }
+    return connected;
 }
 
 static bool call_peer(struct fs_tcp_link *link, const struct offer *peer, uint64_t deadline,
@@ -129,21 +161,24 @@ static bool call_peer(struct fs_tcp_link *link, const struct offer *peer, uint64
 {
     struct sockaddr_storage remote;
     socklen_t length = fs_address_to_socket(peer->address, peer->port, &remote);
-    for (size_t i = 0; i <= link->stream_count; i++) {
-        int socket = link->streams[i].socket = open_socket(link->endpoint, false, error);
-        if (socket < 0)
-            return false;
+    /* Pings would take another route than the chosen one. */
+    size_t count = link->stream_count + !link->base.spec.chosen_route;
+    for (size_t i = 0; i < count; i++) {
+        int socket = link->streams[i].socket;
         if (connect(socket, (struct sockaddr *)&remote, length) != 0 && errno != EINPROGRESS)
             return FS_FAIL(error, "connect: %s", strerror(errno));
     }
-    struct greeting greeting;
+    struct greeting greeting = {.streams = await_answers(link, count, deadline, error)};
     memcpy(greeting.secret, peer->secret, sizeof greeting.secret);
     for (size_t i = 0; i <= link->stream_count; i++) {
-        greeting.stream = (uint8_t)i;
-        if (!greet(link->streams[i].socket, &greeting, deadline, error))
-            return false;
+        int *socket = &link->streams[i].socket;
+        greeting.stream = i;
+        if (!(greeting.streams >> i & 1))
+            close_socket(socket);
+        else if (send(*socket, &greeting, sizeof greeting, MSG_NOSIGNAL) != sizeof greeting)
+            return FS_FAIL(error, "connect: %s", strerror(errno));
     }
-    return true;
+    return greeting.streams != 0;
 }
 
 /* True if the caller became one of the link's streams. */
@@ -176,15 +211,16 @@ static bool await_peer(struct fs_tcp_link *link, uint64_t deadline, struct fs_er
     waiting[MOST_CALLERS] = (struct pollfd){.fd = link->listener, .events = POLLIN};
 
     size_t accepted = 0;
-    size_t missing = link->stream_count + 1;
-    while (missing > 0 && fs_now() < deadline) {
+    uint64_t missing = UINT64_MAX;
+    while (missing != 0 && fs_now() < deadline) {
         for (size_t i = 0; i < MOST_CALLERS; i++)
             waiting[i] = (struct pollfd){.fd = callers[i].socket, .events = POLLIN};
         if (!fs_poll_until(waiting, FS_COUNT(waiting), deadline))
             continue;
         for (size_t i = 0; i < MOST_CALLERS; i++)
             if (waiting[i].revents && hear_caller(link, &callers[i]))
-                missing--;
+                missing &=
+                    callers[i].greeting.streams & ~(UINT64_C(1) << callers[i].greeting.stream);
         int socket = accept4(link->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket >= 0) {
             /* The oldest makes way, so that silent strangers cannot keep the peer out. */
@@ -199,6 +235,26 @@ static bool await_peer(struct fs_tcp_link *link, uint64_t deadline, struct fs_er
     return missing == 0 || FS_FAIL(error, "the peer's connection never arrived");
 }
 
+static void describe_flows(struct fs_tcp_link *link)
+{
+    struct fs_link *base = &link->base;
+    size_t dead = 0;
+    base->flow_count = (uint32_t)link->stream_count;
+    for (size_t i = 0; i < link->stream_count; i++) {
+        struct fs_tcp_stream *stream = &link->streams[i];
+        stream->ended = stream->socket < 0;
+        dead += stream->ended;
+        base->flows[i] = (struct fs_flow){.src_port = port_of(stream->socket, false),
+                                          .dst_port = port_of(stream->socket, true),
+                                          .flags = stream->ended ? FS_FLOW_DIED : 0};
+    }
+    base->answered = link->streams[link->stream_count].socket < 0;
+    base->lost_data = dead > 0;
+    if (dead > 0)
+        fs_error_set(&base->failure, "%zu of %zu streams never connected", dead,
+                     link->stream_count);
+}
+
 bool fs_tcp_connect(struct fs_link *base, const struct fs_offer *peer, uint64_t deadline,
                     struct fs_error *error)
 {
@@ -206,8 +262,11 @@ bool fs_tcp_connect(struct fs_link *base, const struct fs_offer *peer, uint64_t 
     struct offer offer;
     memcpy(&offer, peer->bytes, sizeof offer);
     link->stream_count = FS_MIN(link->stream_count, offer.stream_count);
-    return base->spec.initiator ? call_peer(link, &offer, deadline, error)
-                                : await_peer(link, deadline, error);
+    if (!(base->spec.initiator ? call_peer(link, &offer, deadline, error)
+                               : await_peer(link, deadline, error)))
+        return false;
+    describe_flows(link);
+    return true;
 }
 
 void fs_tcp_disconnect(struct fs_tcp_link *link)

@@ -17,7 +17,7 @@ struct fs_tcp_endpoint {
 
 /* A stream repeats the pattern, so its byte n belongs at n modulo the size of either buffer. */
 struct fs_tcp_stream {
-    int socket;
+    int socket; /* -1 for one that never connected */
     uint64_t sent, acknowledged, received;
     bool ended; /* the peer has sent its last byte */
 };
@@ -44,6 +44,8 @@ struct fs_link *fs_tcp_prepare(struct fs_endpoint *endpoint, const struct fs_lin
 bool fs_tcp_connect(struct fs_link *base, const struct fs_offer *peer, uint64_t deadline,
                     struct fs_error *error);
 void fs_tcp_destroy(struct fs_link *base);
+
+void fs_tcp_count_retransmits(int socket, struct fs_flow *flow);
 
 /* Resets every connection, so that the kernel drops what it has not sent. */
 void fs_tcp_disconnect(struct fs_tcp_link *link);

@@ -64,6 +64,8 @@ static bool ping(struct fs_link *base, uint64_t deadline)
 {
     struct fs_tcp_link *link = (struct fs_tcp_link *)base;
     struct pollfd readable = {.fd = ping_socket(link), .events = POLLIN};
+    if (readable.fd < 0)
+        return false;
     send_token(link, PING);
     while (!base->broken && fs_poll_until(&readable, 1, deadline))
         if (read_tokens(link))
@@ -112,6 +114,8 @@ static size_t receive_some(struct fs_tcp_link *link, struct fs_tcp_stream *strea
 /* Tops the stream up to its share of the window, which keeps the kernel's queues short. */
 static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, uint64_t now)
 {
+    if (stream->socket < 0)
+        return 0;
     int queued = 0;
     if (ioctl(stream->socket, SIOCOUTQ, &queued) != 0)
         break_on_errno(link, "send");
@@ -137,27 +141,35 @@ static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, 
     return (size_t)length;
 }
 
+static bool is_open(const struct fs_tcp_link *link)
+{
+    for (size_t i = 0; i < link->stream_count; i++)
+        if (!link->streams[i].ended)
+            return true;
+    return false;
+}
+
 /* Waits for data, a ping or the wake-up, and takes what came. False if nothing is left to come. */
 static bool receive_ready(struct fs_tcp_link *link, struct fs_meter *meter, int wakeup,
                           uint64_t until)
 {
     struct pollfd readable[FS_MAX_QPS + 2];
     size_t count = link->stream_count;
-    bool open = false;
     for (size_t i = 0; i <= count; i++) {
         const struct fs_tcp_stream *stream = &link->streams[i];
         readable[i] = (struct pollfd){.fd = stream->ended ? -1 : stream->socket, .events = POLLIN};
-        open |= i < count && !stream->ended;
     }
     readable[count + 1] = (struct pollfd){.fd = wakeup, .events = POLLIN};
-    if (!open && wakeup < 0)
+    if (wakeup < 0 && !is_open(link))
         return false;
     if (!fs_poll_until(readable, count + 2, until))
         return true;
     size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        if (readable[i].revents)
-            bytes += receive_some(link, &link->streams[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        size_t received = readable[i].revents ? receive_some(link, &link->streams[i]) : 0;
+        fs_meter_credit(meter, i, received);
+        bytes += received;
+    }
     if (bytes > 0) {
         uint64_t now = fs_now();
         fs_pace_add(&link->peer_pace, now, bytes);
@@ -196,8 +208,7 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
             return;
     }
     double silence = fs_seconds(now - meter->latest.time);
-    if (base->spec.receive && !link->streams[0].ended &&
-        silence > link->endpoint->options->pair_timeout)
+    if (base->spec.receive && is_open(link) && silence > link->endpoint->options->pair_timeout)
         FS_LINK_BREAK(base, "no data arrived before the time-out");
 }
 
@@ -205,21 +216,29 @@ static void drain(struct fs_link *base, struct fs_meter *meter, uint64_t deadlin
 {
     struct fs_tcp_link *link = (struct fs_tcp_link *)base;
     for (size_t i = 0; !base->broken && i < link->stream_count; i++)
-        if (shutdown(link->streams[i].socket, SHUT_WR) != 0)
+        if (link->streams[i].socket >= 0 && shutdown(link->streams[i].socket, SHUT_WR) != 0)
             break_on_errno(link, "shutdown");
     while (!base->broken && receive_ready(link, meter, -1, deadline))
         if (fs_now() >= deadline)
             FS_LINK_BREAK(base, "the data in flight did not arrive before the time-out");
     if (link->endpoint->options->verify == FS_VERIFY_SAMPLE)
         check_sink(link, 0, link->sink_filled);
-    for (size_t i = 0; base->broken && i < link->stream_count; i++)
-        base->lost_data |= !link->streams[i].ended;
+    bool timed_out = fs_now() >= deadline;
+    for (size_t i = 0; i < link->stream_count; i++) {
+        const struct fs_tcp_stream *stream = &link->streams[i];
+        base->lost_data |= !stream->ended;
+        if (!stream->ended && timed_out)
+            base->flows[i].flags |= FS_FLOW_DIED;
+        if (base->spec.send)
+            fs_tcp_count_retransmits(stream->socket, &base->flows[i]);
+    }
     if (base->broken)
         fs_tcp_disconnect(link);
 }
 
 const struct fs_transport fs_tcp_transport = {
     .meters_at_sender = false,
+    .is_tcp = true,
     .list = fs_tcp_list,
     .open = fs_tcp_open,
     .close = fs_tcp_close,

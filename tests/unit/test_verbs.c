@@ -82,6 +82,36 @@ static void one_dead_qp_among_working_ones_is_a_loss(void **state)
     assert_true(bench_connect(&bench));
     bench_load(&bench, 1000);
     assert_true(bench.meter.latest.bytes > 0 && bench.link->lost_data);
+    fs_meter_share(&bench.meter, bench.link->flows, bench.link->flow_count);
+    for (uint32_t i = 0; i < 8; i++) {
+        assert_int_equal(bench.link->flows[i].label, 1 + i);
+        assert_int_equal(bench.link->flows[i].flags, i == 5 ? FS_FLOW_DIED : 0);
+        assert_int_equal(bench.link->flows[i].bytes == 0, i == 5);
+    }
+}
+
+static void dead_qps_that_hold_the_whole_first_window_starve_no_other(void **state)
+{
+    (void)state;
+    nic.dead_qps = 0x1e;
+    assert_true(bench_connect(&bench));
+    bench_load(&bench, 1000);
+    assert_true(nic.writes >= 1000);
+    assert_true(bench.meter.flow_bytes[0][7] + bench.meter.flow_bytes[1][7] > 0);
+}
+
+static void a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks(void **state)
+{
+    (void)state;
+    nic.infiniband = true;
+    assert_true(bench_open(&bench));
+    ((struct fs_verbs_endpoint *)bench.endpoint)->lmc = 2;
+    struct fs_link_spec spec = {.flow_label = 7, .send = true, .chosen_route = true};
+    bench.link = fs_verbs_transport.prepare(bench.endpoint, &spec, &bench.offer, &bench.error);
+    assert_true(bench_connect(&bench));
+    assert_int_equal(nic.live_qps, 1);
+    assert_int_equal(nic.ready_to_receive[0].ah_attr.dlid, 17 + 3);
+    assert_int_equal(nic.ready_to_receive[0].ah_attr.src_path_bits, 3);
 }
 
 static void librdmacm_without_an_address_says_what_to_use(void **state)
@@ -204,6 +234,8 @@ int main(void)
         TEST(an_infiniband_virtual_function_gets_a_routing_header),
         TEST(a_card_that_is_left_out_is_not_opened),
         TEST(one_dead_qp_among_working_ones_is_a_loss),
+        TEST(dead_qps_that_hold_the_whole_first_window_starve_no_other),
+        TEST(a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks),
         TEST(librdmacm_without_an_address_says_what_to_use),
         TEST(a_device_without_rc_is_unsupported),
         TEST(a_low_memlock_limit_gives_both_sizes),
