@@ -1,6 +1,6 @@
 /*
- * A simulated leaf-and-spine fabric. It knows nothing of how a verdict is reached: it has links
- * with capacities, flows that share them fairly, noise, and faults that someone planted.
+ * A simulated fabric of two or three tiers. It knows nothing of how a verdict is reached: it has
+ * links with capacities, flows that share them fairly, noise, and faults that someone planted.
  */
 #ifndef FS_SIM_FABRIC_H
 #define FS_SIM_FABRIC_H
@@ -12,12 +12,18 @@
 
 struct sim_shape {
     int64_t nodes, rails, seed;
-    int64_t leaf_size; /* 0 for one switch */
-    bool shuffled;     /* nodes hang on the leaves in random order */
-    bool topology;     /* the run is told each node's leaf */
-    double oversubscription;
-    double far_limit; /* the most that one pair gets between leaves, as a share of its link */
-    bool ecmp;        /* each QP hashes to one uplink, instead of spreading over them all */
+    int64_t leaf_size;     /* 0 for one switch */
+    int64_t pod_size;      /* leaves under one set of spines; 0 for two tiers */
+    bool shuffled;         /* nodes hang on the leaves in random order */
+    bool rail_leaves;      /* each rail has its own placement */
+    double vacant_percent; /* of the leaves' ports, as in a scattered allocation */
+    bool topology;         /* the run is told each node's leaf */
+    double unlisted_percent, misplaced_percent; /* nodes that it is told nothing, or a lie, of */
+    double oversubscription, core_oversubscription;
+    double far_limit;    /* the most that one pair gets between leaves, as a share of its link */
+    bool ecmp;           /* each QP hashes to one uplink, instead of spreading over them all */
+    bool by_destination; /* InfiniBand: the receiver alone decides the uplink */
+    bool lockstep;       /* a pair's QPs all wait for the slowest */
     int64_t qps;
     double link_gbps, efficiency;
     double half_speed_percent; /* nodes of an older kind, whose links run at half the speed */
@@ -46,10 +52,15 @@ enum sim_fault_kind {
     SIM_FAR,  /* slow only outside its leaf */
     SIM_BUSY, /* found to carry other traffic, after the sweep */
     SIM_DOWN,
-    SIM_HUNG,    /* its node stops answering in the middle of the sweep */
-    SIM_PATH,    /* between the node and the one half way round; a factor of 0 cuts it */
-    SIM_UPLINKS, /* of the node's leaf; a factor of 0 cuts them */
-    SIM_SWITCH,  /* every port of the node's leaf; a factor of 0 kills them */
+    SIM_HUNG,     /* its node stops answering in the middle of the sweep */
+    SIM_PATH,     /* between the node and the one half way round; a factor of 0 cuts it */
+    SIM_UPLINKS,  /* of the node's leaf; a factor of 0 cuts them */
+    SIM_SWITCH,   /* every port of the node's leaf; a factor of 0 kills them */
+    SIM_CABLE,    /* the uplink by which destination routing reaches the node */
+    SIM_CABLE_UP, /* the same, towards the spine only */
+    SIM_CABLE_DOWN,
+    SIM_LOSSY, /* the same cable drops packets, which leaves each of its flows the factor */
+    SIM_THIN,  /* every leaf's uplinks together carry the factor of one port's rate */
     SIM_NO_FAULT,
 };
 
@@ -59,19 +70,30 @@ struct sim_port {
     enum sim_fault_kind fault;
     double factor;
     double link_gbps, gbps; /* the second is what it carries when nothing is wrong */
+    uint32_t slot;          /* its place among all the leaves' ports of its rail */
+    double best_gbps[2];    /* sent and received so far, before noise */
+};
+
+/* One direction of a cable between two switches. Factors are 1 when nothing is wrong. */
+struct sim_cable {
+    double speed, kept;
 };
 
 struct sim_leaf {
     double uplinks, ports; /* factors: 1 when nothing is wrong */
+    bool bad_cable;
+    double far_gbps, mended_far_gbps; /* summed over the sweep: as it was, and with sound uplinks */
 };
 
 struct sim_fabric {
     struct sim_shape shape;
-    uint32_t nodes, rails, leaf_count, uplink_count;
-    double uplink_gbps;
-    uint32_t *leaf_of;
-    struct sim_port *ports;  /* by node, then rail */
-    struct sim_leaf *leaves; /* by leaf, then rail */
+    uint32_t nodes, rails, leaf_size, leaf_count, pod_count;
+    uint32_t uplink_count, core_link_count; /* of a leaf, and of a pod */
+    double uplink_gbps, core_link_gbps;
+    struct sim_port *ports;   /* by node, then rail */
+    struct sim_leaf *leaves;  /* by leaf, then rail */
+    struct sim_cable *cables; /* by leaf, rail, uplink, then up and down */
+    bool bad_uplinks;
     uint64_t random;
     double progress; /* of the sweep: from 0, and 1 once it is over */
 };
@@ -84,6 +106,8 @@ struct sim_stream {
     uint32_t flow_label;
     double limit_gbps; /* what its two ports allow */
     double gbps;       /* what it gets, with the other streams of the step */
+    float flow_gbps[FS_MAX_FLOWS];
+    bool lossy;
 };
 
 struct sim_fabric *sim_fabric_create(const struct sim_shape *shape); /* NULL: out of memory */
@@ -98,8 +122,24 @@ struct fs_run *sim_inventory(const struct sim_fabric *fabric, struct fs_error *e
 void sim_connect(struct sim_fabric *fabric, struct sim_stream *stream);
 double sim_latency_us(struct sim_fabric *fabric, const struct sim_stream *stream);
 
-/* Sets each stream's rate by max-min fair sharing of the uplinks. False when out of memory. */
-bool sim_share(const struct sim_fabric *fabric, struct sim_stream *streams, size_t count);
+#define SIM_MOST_HOPS 4
+
+/* The links between switches that one QP crosses. Sprayed cables count as one link. */
+struct sim_route {
+    uint32_t links[SIM_MOST_HOPS]; /* under sim_link_count */
+    double gbps[SIM_MOST_HOPS];
+    uint32_t hops;
+    double kept; /* what loss leaves of the QP's rate */
+};
+
+/* `mended` is the fabric as it would be with sound uplinks. */
+struct sim_route sim_route(const struct sim_fabric *fabric, const struct sim_stream *stream,
+                           uint32_t qp, bool mended);
+size_t sim_link_count(const struct sim_fabric *fabric);
+
+/* Sets each stream's rate by max-min fair sharing of the links. False when out of memory. */
+bool sim_share(const struct sim_fabric *fabric, struct sim_stream *streams, size_t count,
+               bool mended);
 
 double sim_normal(uint64_t *random);
 
@@ -109,10 +149,35 @@ static inline struct sim_port *sim_port(const struct sim_fabric *fabric, uint32_
     return &fabric->ports[(size_t)node * fabric->rails + rail];
 }
 
+static inline uint32_t sim_leaf_of(const struct sim_fabric *fabric, uint32_t node, uint32_t rail)
+{
+    return sim_port(fabric, node, rail)->slot / fabric->leaf_size;
+}
+
+static inline uint32_t sim_pod_of(const struct sim_fabric *fabric, uint32_t node, uint32_t rail)
+{
+    uint32_t pod_size = (uint32_t)fabric->shape.pod_size;
+    return pod_size ? sim_leaf_of(fabric, node, rail) / pod_size : 0;
+}
+
 static inline struct sim_leaf *sim_leaf(const struct sim_fabric *fabric, uint32_t node,
                                         uint32_t rail)
 {
-    return &fabric->leaves[(size_t)fabric->leaf_of[node] * fabric->rails + rail];
+    return &fabric->leaves[(size_t)sim_leaf_of(fabric, node, rail) * fabric->rails + rail];
+}
+
+static inline bool sim_is_far(const struct sim_fabric *fabric, uint32_t a, uint32_t b,
+                              uint32_t rail)
+{
+    return sim_leaf_of(fabric, a, rail) != sim_leaf_of(fabric, b, rail);
+}
+
+/* An uplink of the node's leaf: first towards the spine, then back. */
+static inline struct sim_cable *sim_cable(const struct sim_fabric *fabric, uint32_t node,
+                                          uint32_t rail, uint32_t uplink)
+{
+    size_t leaf = (size_t)(sim_leaf(fabric, node, rail) - fabric->leaves);
+    return &fabric->cables[(leaf * fabric->uplink_count + uplink) * 2];
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include "present/verdict.h"
 #include "tests/sim/options.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/score.h"
 
 struct simulation {
     const struct sim_options *options;
@@ -25,35 +26,32 @@ static bool judge(struct simulation *simulation, const struct sim_fabric *fabric
         fs_verdict_load(counters, run, &options->verdict, &simulation->error);
     struct fs_verdict *plain =
         robust ? fs_verdict_judge(run, &plain_rule, &simulation->error) : NULL;
-    bool judged = plain != NULL;
-    if (judged) {
-        sim_score_verdict(fabric, run, robust, &simulation->robust,
-                          options->explain ? stderr : NULL);
-        sim_score_verdict(fabric, run, plain, &simulation->plain, NULL);
-        if (options->print)
-            fs_verdict_print(robust, run, stdout);
-    }
+    FILE *log = options->explain ? stderr : NULL;
+    bool judged = plain && ((sim_score_verdict(fabric, run, robust, &simulation->robust, log) &&
+                             sim_score_verdict(fabric, run, plain, &simulation->plain, NULL)) ||
+                            FS_NO_MEMORY(&simulation->error));
+    if (judged && options->print)
+        fs_verdict_print(robust, run, stdout);
     fs_verdict_destroy(robust);
     fs_verdict_destroy(plain);
     return judged;
 }
 
-static struct fs_run *start_run(struct simulation *simulation, const struct sim_fabric *fabric)
+static struct fs_run *start_run(struct simulation *simulation, struct sim_scenario *scenario)
 {
+    const struct sim_fabric *fabric = scenario->fabric;
     const struct sim_options *options = simulation->options;
     struct fs_error *error = &simulation->error;
-    bool targets[FS_MAX_NODES] = {0};
+    bool *targets = scenario->targets;
     struct fs_run *run = sim_inventory(fabric, error);
     bool done = run && (!options->targets || sim_mark_nodes(run, options->targets, targets, error));
     for (uint32_t node = 0; done && node < run->node_count; node++)
         run->nodes[node].target = targets[node];
     if (done) {
-        run->mode = options->targets ? FS_MODE_NODES
-                    : options->quick ? FS_MODE_QUICK
-                                     : FS_MODE_FULL;
+        run->mode = scenario->mode;
         run->started_at = fs_wall_time() - options->age;
         done = (fs_facts_set(&run->settings, "duration", "%g", options->timing.duration) &&
-                fs_facts_set(&run->settings, "soak", "%g", options->soak) &&
+                fs_facts_set(&run->settings, "soak", "%g", scenario->soak_seconds) &&
                 fs_facts_set(&run->settings, "qps", "%d", (int)fabric->shape.qps) &&
                 fs_facts_set(&run->settings, "threshold", "%g", options->verdict.threshold)) ||
                FS_NO_MEMORY(error);
@@ -91,7 +89,8 @@ static bool print_estimate(const struct fs_run *run, struct fs_plan_options plan
     return true;
 }
 
-static bool sweep(struct simulation *simulation, struct sim_fabric *fabric, struct fs_run *run)
+static bool sweep(struct simulation *simulation, const struct sim_scenario *scenario,
+                  struct fs_run *run)
 {
     const struct sim_options *options = simulation->options;
     bool partners[FS_MAX_NODES] = {0};
@@ -100,24 +99,25 @@ static bool sweep(struct simulation *simulation, struct sim_fabric *fabric, stru
     struct fs_plan_options plan = {.rails_at_once = (uint32_t)options->rails_at_once,
                                    .max_pairs = (uint32_t)options->max_pairs,
                                    .partners = options->partners ? partners : NULL,
-                                   .soak_seconds = options->soak,
+                                   .soak_seconds = scenario->soak_seconds,
                                    .max_seconds = options->max_time,
                                    .verdict = &options->verdict};
     if (options->dry_run)
         return print_estimate(run, plan, &options->timing, &simulation->error);
-    return sim_drive(fabric, run, simulation->store, plan, &options->timing, &simulation->account,
-                     &simulation->error);
+    return sim_drive(scenario->fabric, run, simulation->store, plan, &options->timing,
+                     &simulation->account, &simulation->error);
 }
 
-static bool simulate(struct simulation *simulation, const struct sim_scenario *scenario)
+static bool simulate(struct simulation *simulation, struct sim_scenario *scenario)
 {
     const struct sim_options *options = simulation->options;
     struct fs_error *error = &simulation->error;
     struct sim_fabric *fabric = scenario->fabric;
-    struct fs_run *run = (options->resume ? resume_run : start_run)(simulation, fabric);
-    bool done = run && sweep(simulation, fabric, run);
-    if (done && (scenario->imported || (simulation->store && options->fabrics))) {
-        struct fs_run *judged = scenario->imported
+    struct fs_run *run =
+        options->resume ? resume_run(simulation, fabric) : start_run(simulation, scenario);
+    bool done = run && sweep(simulation, scenario, run);
+    if (done && (scenario->kept > 0 || (simulation->store && options->fabrics))) {
+        struct fs_run *judged = scenario->kept > 0
                                     ? sim_as_import(fabric, run, scenario->kept, error)
                                     : fs_store_load_run(simulation->store, run->id, error);
         fs_run_destroy(run);
@@ -128,7 +128,7 @@ static bool simulate(struct simulation *simulation, const struct sim_scenario *s
     return done;
 }
 
-/* One transaction a run. Drawn fabrics pass through the database, but are not kept in it. */
+/* One transaction a run. Of several drawn fabrics, none is kept in the database. */
 static bool simulate_one(struct simulation *simulation, int64_t seed)
 {
     const struct sim_options *options = simulation->options;
@@ -137,13 +137,18 @@ static bool simulate_one(struct simulation *simulation, int64_t seed)
     if (options->fabrics)
         sim_draw_scenario(seed, (uint32_t)options->shape.nodes, &scenario);
     else
-        scenario.fabric = sim_fabric_create(&options->shape);
+        scenario = (struct sim_scenario){.fabric = sim_fabric_create(&options->shape),
+                                         .kept = options->import_percent / 100,
+                                         .mode = options->targets ? FS_MODE_NODES
+                                                 : options->quick ? FS_MODE_QUICK
+                                                                  : FS_MODE_FULL,
+                                         .soak_seconds = options->soak};
     bool done = (scenario.fabric || FS_NO_MEMORY(error)) &&
                 sim_plant_faults(scenario.fabric, options, error) &&
                 (!simulation->store || fs_store_begin(simulation->store, error));
     if (done) {
         done = simulate(simulation, &scenario);
-        bool keep = done && !options->fabrics && !options->dry_run;
+        bool keep = done && options->fabrics <= 1 && !options->dry_run;
         if (simulation->store && !fs_store_end(simulation->store, keep, error) && keep)
             done = false;
     }
@@ -154,9 +159,9 @@ static bool simulate_one(struct simulation *simulation, int64_t seed)
 static bool print_score(struct simulation *simulation)
 {
     const struct sim_account *account = &simulation->account;
-    json_t *result =
-        json_pack("{ss so so}", "source", "simulation", "robust",
-                  sim_score_json(&simulation->robust), "plain", sim_score_json(&simulation->plain));
+    json_t *result = json_pack("{ss so so}", "source", "simulation", "robust",
+                               sim_score_json(&simulation->robust, simulation->options->fabrics),
+                               "plain", sim_score_json(&simulation->plain, false));
     if (!simulation->options->fabrics)
         json_object_update_new(result, json_pack("{sf sf si si si}", "seconds", account->seconds,
                                                  "retest_seconds", account->retest_seconds, "steps",

@@ -169,7 +169,7 @@ static bool count_signals(struct step *step, size_t index, struct fs_step_result
     double pausing = dst->fault == SIM_RX ? 1 - dst->factor : 0;
     double crowded = 1 - stream->gbps / stream->limit_gbps;
     double paused = fmax(pausing, crowded > 0.1 ? crowded : 0);
-    double lost = step->meters[index].unsteady ? 400 : 0;
+    double lost = step->meters[index].unsteady || stream->lossy ? 400 : 0;
     double corrected = 1000 * (1 + fs_random_unit(&step->fabric->random));
     uint8_t rail = stream->rail;
     return count(step, result, stream->dst, rail, FS_SIGNAL_PAUSE_TX_FRAMES, 2e4 * pausing) &&
@@ -182,6 +182,45 @@ static bool count_signals(struct step *step, size_t index, struct fs_step_result
            count(step, result, stream->dst, rail, FS_SIGNAL_FEC_CORRECTED_BITS, corrected);
 }
 
+static void split_into_flows(const struct step *step, size_t index, struct fs_reading *reading,
+                             struct fs_flow *flows)
+{
+    const struct sim_stream *stream = &step->streams[index];
+    reading->flows = flows;
+    reading->flow_count = stream->gbps > 0 ? (uint8_t)step->fabric->shape.qps : 0;
+    for (uint32_t qp = 0; qp < reading->flow_count; qp++)
+        flows[qp] = (struct fs_flow){
+            .bytes = (uint64_t)((double)reading->bytes * stream->flow_gbps[qp] / stream->gbps),
+            .label = stream->flow_label + qp};
+}
+
+/* What really ran, for the score: each port's best rate, and what bad uplinks cost in the sweep. */
+static void keep_truth(const struct step *step, bool sweeping, bool mended)
+{
+    const struct sim_fabric *fabric = step->fabric;
+    for (const struct sim_stream *stream = step->streams; stream < step->streams + step->count;
+         stream++) {
+        const uint16_t ends[] = {stream->src, stream->dst};
+        for (size_t end = 0; end < FS_COUNT(ends); end++) {
+            struct sim_leaf *leaf = sim_leaf(fabric, ends[end], stream->rail);
+            double *best = &sim_port(fabric, ends[end], stream->rail)->best_gbps[end];
+            if (sweeping && sim_is_far(fabric, stream->src, stream->dst, stream->rail))
+                *(mended ? &leaf->mended_far_gbps : &leaf->far_gbps) += stream->gbps;
+            *best = mended ? *best : fmax(*best, stream->gbps);
+        }
+    }
+}
+
+static bool share_links(struct step *step, bool sweeping)
+{
+    for (int mended = step->fabric->bad_uplinks && sweeping; mended >= 0; mended--) {
+        if (!sim_share(step->fabric, step->streams, step->count, mended))
+            return false;
+        keep_truth(step, sweeping, mended);
+    }
+    return true;
+}
+
 static bool run_step(struct step *step, struct fs_step_result *result)
 {
     uint64_t fixed = fs_nanoseconds(step->timing->duration);
@@ -192,6 +231,8 @@ static bool run_step(struct step *step, struct fs_step_result *result)
     result->step.nanoseconds = step->window + fs_window_warm_up(fixed ? fixed : FS_WINDOW_SHORTEST);
     for (size_t i = 0; i < step->count; i++) {
         struct fs_reading reading = read_meter(step, i, !fixed);
+        struct fs_flow flows[FS_MAX_FLOWS];
+        split_into_flows(step, i, &reading, flows);
         if (!fs_step_result_add_reading(result, &reading) ||
             (step->timing->counters && !count_signals(step, i, result)))
             return false;
@@ -211,7 +252,8 @@ bool sim_measure(struct sim_fabric *fabric, const struct sim_timing *timing,
     bool done = step.streams && step.meters;
     if (done)
         open_streams(&step, plan, run);
-    done = done && sim_share(fabric, step.streams, step.count) && run_step(&step, result);
+    done =
+        done && share_links(&step, plan->step.phase == FS_PHASE_SWEEP) && run_step(&step, result);
     free(step.streams);
     free(step.meters);
     return done;

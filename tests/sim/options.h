@@ -5,7 +5,7 @@
 
 struct sim_options {
     const char *db, *faults, *targets, *partners;
-    double bad_percent, age;
+    double bad_percent, age, import_percent;
     bool quick, resume, dry_run, no_counters, print, explain;
     int64_t rails_at_once, max_pairs;
     double soak, max_time;

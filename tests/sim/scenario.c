@@ -20,6 +20,7 @@ static double between(uint64_t *random, double low, double high)
 static void draw_network(uint64_t *random, struct sim_shape *shape)
 {
     static const int64_t leaf_sizes[] = {2, 4, 6, 8, 8, 16, 16, 32};
+    static const int64_t pod_sizes[] = {2, 4, 8};
     static const double ratios[] = {1, 1, 1, 1.5, 2, 2, 3, 4};
     static const int64_t qps[] = {1, 2, 8, 8, 8, 8};
     shape->leaf_size = ONE_OF(random, leaf_sizes);
@@ -28,17 +29,29 @@ static void draw_network(uint64_t *random, struct sim_shape *shape)
     /* Leaves one node alone on the last leaf. */
     if (shape->leaf_size > 2 && chance(random, 0.15))
         shape->nodes = (shape->nodes - 1) / shape->leaf_size * shape->leaf_size + 1;
+    shape->vacant_percent = shape->leaf_size && chance(random, 0.2) ? between(random, 10, 75) : 0;
+    shape->pod_size = shape->leaf_size && chance(random, 0.25) ? ONE_OF(random, pod_sizes) : 0;
+    shape->core_oversubscription = chance(random, 0.3) ? 2 : 1;
     shape->shuffled = chance(random, 0.5);
-    shape->topology = chance(random, 0.25);
+    shape->rail_leaves = chance(random, 0.2);
     shape->oversubscription = ONE_OF(random, ratios);
     /* Uplinks that cannot carry one pair are a limit on pairs, which is drawn below. */
     if (shape->leaf_size)
         shape->oversubscription = fmin(shape->oversubscription, (double)shape->leaf_size);
     shape->far_limit = chance(random, 0.1) ? between(random, 0.25, 0.75) : 1.25;
-    /* With just one other leaf, no measurement tells a lone node's uplink from its port. */
-    shape->topology |= shape->nodes == shape->leaf_size + 1;
-    shape->ecmp = chance(random, 0.5);
+    shape->by_destination = chance(random, 0.25);
+    shape->ecmp = !shape->by_destination && chance(random, 0.6);
+    shape->lockstep = shape->ecmp && chance(random, 0.15);
     shape->qps = ONE_OF(random, qps);
+}
+
+static void draw_topology_file(uint64_t *random, struct sim_shape *shape)
+{
+    shape->topology = chance(random, 0.45);
+    if (shape->topology && chance(random, 0.22))
+        shape->unlisted_percent = between(random, 10, 70);
+    else if (shape->topology && chance(random, 0.28))
+        shape->misplaced_percent = between(random, 3, 25);
 }
 
 static struct sim_shape draw_shape(uint64_t *random, uint32_t most_nodes, bool imported)
@@ -59,6 +72,7 @@ static struct sim_shape draw_shape(uint64_t *random, uint32_t most_nodes, bool i
     shape.coupled = chance(random, 0.5);
     shape.no_latency = chance(random, 0.3);
     draw_network(random, &shape);
+    draw_topology_file(random, &shape);
     return shape;
 }
 
@@ -95,30 +109,68 @@ void sim_plant_slow_ports(struct sim_fabric *fabric, double percent)
 
 static void plant_other(struct sim_fabric *fabric, int rail, bool imported)
 {
-    static const enum sim_fault_kind in_a_matrix[] = {SIM_FAR, SIM_PATH, SIM_UPLINKS, SIM_DEAD};
+    static const enum sim_fault_kind in_a_matrix[] = {SIM_FAR, SIM_PATH, SIM_DEAD};
     uint64_t *random = &fabric->random;
     enum sim_fault_kind kind =
-        SIM_DOWNTRAINED + fs_random_below(random, SIM_NO_FAULT - SIM_DOWNTRAINED);
+        SIM_DOWNTRAINED + fs_random_below(random, SIM_UPLINKS - SIM_DOWNTRAINED);
     if (imported)
         kind = ONE_OF(random, in_a_matrix);
     double factor = kind == SIM_DOWNTRAINED ? 0.5 : between(random, 0.2, 0.6);
-    if (kind >= SIM_PATH && !imported && chance(random, 0.3))
+    if (kind == SIM_PATH && !imported && chance(random, 0.3))
         factor = 0;
-    uint32_t node = draw_healthy_node(fabric, SIM_EVERY_RAIL);
-    uint32_t mates = 0;
-    for (uint32_t other = 0; other < fabric->nodes; other++)
-        mates += other != node && fabric->leaf_of[other] == fabric->leaf_of[node];
-    /*
-     * No measurement can tell these from faulty ports: a leaf with one node or with half of them,
-     * and a faulty switch where nothing shows which ports are on it.
-     */
-    bool of_leaf = kind == SIM_FAR || kind == SIM_UPLINKS || kind == SIM_SWITCH;
-    if (of_leaf && (mates < 2 || 2 * (mates + 1) >= fabric->nodes))
-        return;
-    fabric->shape.topology |=
-        kind == SIM_SWITCH && (fabric->shape.no_latency || (factor == 0 && fabric->rails == 1));
     fabric->shape.no_latency &= kind != SIM_LATENCY;
-    sim_plant(fabric, kind, node, rail, factor);
+    sim_plant(fabric, kind, draw_healthy_node(fabric, SIM_EVERY_RAIL), rail, factor);
+}
+
+/* Nothing tells a faulty switch from faulty ports, unless something shows which are on it. */
+static void plant_switch(struct sim_fabric *fabric, uint32_t node, uint32_t rail, double factor)
+{
+    uint32_t ports = 0;
+    for (uint32_t other = 0; other < fabric->nodes; other++)
+        ports += !sim_is_far(fabric, node, other, rail);
+    if (ports < 3 || 2 * ports >= fabric->nodes)
+        return;
+    if (fabric->shape.no_latency || factor == 0) {
+        fabric->shape.topology = true;
+        fabric->shape.unlisted_percent = fabric->shape.misplaced_percent = 0;
+    }
+    sim_plant(fabric, SIM_SWITCH, node, (int)rail, factor);
+}
+
+static void plant_in_network(struct sim_fabric *fabric, uint32_t rail, bool imported)
+{
+    static const enum sim_fault_kind kinds[] = {
+        SIM_UPLINKS, SIM_UPLINKS,  SIM_UPLINKS,    SIM_SWITCH, SIM_CABLE,
+        SIM_CABLE,   SIM_CABLE_UP, SIM_CABLE_DOWN, SIM_LOSSY,  SIM_THIN};
+    uint64_t *random = &fabric->random;
+    enum sim_fault_kind kind = ONE_OF(random, kinds);
+    double factor = between(random, 0.1, 0.7);
+    if (kind <= SIM_SWITCH && !imported && chance(random, 0.2))
+        factor = 0;
+    uint32_t leaves =
+        kind == SIM_UPLINKS && chance(random, 0.4) ? 2 + fs_random_below(random, 3) : 1;
+    for (uint32_t i = 0; i < leaves; i++) {
+        uint32_t node = fs_random_below(random, fabric->nodes);
+        if (kind == SIM_SWITCH)
+            plant_switch(fabric, node, rail, factor);
+        else
+            sim_plant(fabric, kind, node, (int)rail, factor);
+    }
+}
+
+/* Half of the time they share one cause, and so one rate. */
+static void plant_slow_majority(struct sim_fabric *fabric, int rail)
+{
+    uint64_t *random = &fabric->random;
+    double factor = chance(random, 0.5) ? between(random, 0.1, 0.7) : 0;
+    uint32_t count = (uint32_t)lround(fabric->nodes * between(random, 0.5, 0.8));
+    for (uint32_t i = 0; i < FS_MIN(count, fabric->nodes - 2); i++) {
+        uint32_t node = draw_healthy_node(fabric, rail);
+        if (factor > 0)
+            sim_plant(fabric, SIM_SLOW, node, rail, factor);
+        else
+            plant_slow(fabric, node, rail);
+    }
 }
 
 static void plant_faults(struct sim_fabric *fabric, bool imported)
@@ -127,7 +179,15 @@ static void plant_faults(struct sim_fabric *fabric, bool imported)
     uint32_t budget = fabric->nodes / 3;
     if (chance(random, 0.2))
         return;
-    if (chance(random, 0.5)) {
+    if (chance(random, 0.05)) {
+        plant_slow_majority(fabric, (int)fs_random_below(random, fabric->rails));
+        return;
+    }
+    if (fabric->leaf_count > 1 && chance(random, 0.4)) {
+        plant_in_network(fabric, fs_random_below(random, fabric->rails), imported);
+        if (chance(random, 0.6))
+            return;
+    } else if (chance(random, 0.4)) {
         plant_other(fabric, (int)fs_random_below(random, fabric->rails), imported);
         budget--;
     }
@@ -140,17 +200,38 @@ static void plant_faults(struct sim_fabric *fabric, bool imported)
     }
 }
 
+/* People recheck the nodes that they doubt, so a faulty one is the likelier target. */
+static void draw_targets(uint64_t *random, struct sim_scenario *scenario)
+{
+    const struct sim_fabric *fabric = scenario->fabric;
+    for (uint32_t count = 1 + fs_random_below(random, 3); count > 0; count--) {
+        uint32_t node = fs_random_below(random, fabric->nodes);
+        for (uint32_t tries = chance(random, 0.6) ? fabric->nodes : 0;
+             tries > 0 && sim_port(fabric, node, 0)->fault == SIM_NO_FAULT; tries--)
+            node = (node + 1) % fabric->nodes;
+        scenario->targets[node] = true;
+    }
+}
+
 bool sim_draw_scenario(int64_t seed, uint32_t most_nodes, struct sim_scenario *scenario)
 {
     uint64_t random = fs_mix((uint64_t)seed + 1);
-    scenario->imported = chance(&random, 0.25);
-    scenario->kept = chance(&random, 0.5) ? between(&random, 0.3, 1) : 1;
-    struct sim_shape shape = draw_shape(&random, most_nodes, scenario->imported);
+    bool imported = chance(&random, 0.22);
+    if (imported)
+        scenario->kept = chance(&random, 0.5) ? between(&random, 0.3, 1) : 1;
+    else if (chance(&random, 0.5))
+        scenario->mode = chance(&random, 0.55) ? FS_MODE_QUICK : FS_MODE_NODES;
+    if (!imported && chance(&random, scenario->mode == FS_MODE_NODES ? 0.35 : 0.08))
+        scenario->soak_seconds = between(&random, 5, 40);
+    struct sim_shape shape = draw_shape(&random, most_nodes, imported);
     shape.seed = seed;
     scenario->fabric = sim_fabric_create(&shape);
-    if (scenario->fabric)
-        plant_faults(scenario->fabric, scenario->imported);
-    return scenario->fabric != NULL;
+    if (!scenario->fabric)
+        return false;
+    plant_faults(scenario->fabric, imported);
+    if (scenario->mode == FS_MODE_NODES)
+        draw_targets(&random, scenario);
+    return true;
 }
 
 struct fs_run *sim_as_import(struct sim_fabric *fabric, const struct fs_run *run, double kept,

@@ -1,39 +1,94 @@
-#include <string.h>
+#include "tests/sim/score.h"
 
 #include "base/array.h"
-#include "tests/sim/scenario.h"
+#include "tests/sim/truth.h"
 
 #define COUNTED_FACTOR 0.81
+
+enum row {
+    WHOLE,
+    TRUE_FILE,
+    PARTIAL_FILE,
+    WRONG_FILE,
+    LATENCIES,
+    RATES_ALONE,
+    FULL_RUN,
+    QUICK_RUN,
+    NODES_RUN,
+    SOAK_RUN,
+    IMPORTED_RUN,
+};
+
+static const char *const row_names[SIM_SCORE_ROWS] = {
+    "",     "true file", "partial file", "wrong file", "latencies", "rates alone",
+    "full", "quick",     "nodes",        "soak",       "import"};
+
+static const char *const count_names[SIM_COUNTS] = {"fabrics",
+                                                    "healthy_ports_blamed",
+                                                    "lone_ports_blamed_with_no_sign_of_leaves",
+                                                    "slow_ports",
+                                                    "slow_ports_named_in_all",
+                                                    "slow_ports_counted",
+                                                    "slow_ports_named",
+                                                    "sick_fabrics",
+                                                    "sick_fabrics_passed",
+                                                    "healthy_fabrics",
+                                                    "healthy_fabrics_alarmed",
+                                                    "held_back_fabrics",
+                                                    "held_back_fabrics_alarmed"};
 
 struct scorer {
     const struct sim_fabric *fabric;
     const struct fs_run *run;
     const struct fs_verdict *verdict;
+    struct sim_truth truth;
     struct sim_score *score;
     FILE *log;
 };
 
-static void describe_fabric(const struct scorer *scorer)
+static enum row topology_row(const struct sim_shape *shape)
 {
-    const struct sim_shape *shape = &scorer->fabric->shape;
-    fprintf(scorer->log,
-            " [%s %ux%u, leaves of %d, %.2g:1, far limit %.2f, noise %.1f%%%s%s%s%s]\n",
-            fs_source_names[scorer->run->source], scorer->fabric->nodes, scorer->fabric->rails,
-            (int)shape->leaf_size, shape->oversubscription, shape->far_limit, shape->noise_percent,
-            shape->ecmp ? (shape->qps > 2 ? ", ECMP" : ", ECMP with few QPs") : "",
-            shape->shuffled ? ", shuffled" : "", shape->topology ? ", topology" : "",
-            shape->no_latency ? ", no latency" : "");
+    if (!shape->topology)
+        return shape->no_latency ? RATES_ALONE : LATENCIES;
+    return shape->misplaced_percent > 0  ? WRONG_FILE
+           : shape->unlisted_percent > 0 ? PARTIAL_FILE
+                                         : TRUE_FILE;
+}
+
+static enum row run_row(const struct fs_run *run)
+{
+    if (run->source == FS_SOURCE_IMPORT)
+        return IMPORTED_RUN;
+    return fs_facts_number(&run->settings, "soak") > 0 ? SOAK_RUN : FULL_RUN + run->mode;
+}
+
+static void count(const struct scorer *scorer, enum sim_count what)
+{
+    scorer->score->counts[WHOLE][what]++;
+    scorer->score->counts[topology_row(&scorer->fabric->shape)][what]++;
+    scorer->score->counts[run_row(scorer->run)][what]++;
 }
 
 static void complain(const struct scorer *scorer, const char *what, uint32_t node, uint32_t rail)
 {
+    const struct sim_shape *shape = &scorer->fabric->shape;
     const struct sim_port *port = sim_port(scorer->fabric, node, rail);
     if (!scorer->log)
         return;
-    fprintf(scorer->log, "seed %lld: %s: gpu%u rail %u (%s %.2f)",
-            (long long)scorer->fabric->shape.seed, what, node, rail,
-            port->fault == SIM_NO_FAULT ? "healthy" : sim_fault_names[port->fault], port->factor);
-    describe_fabric(scorer);
+    fprintf(
+        scorer->log,
+        "seed %lld: %s: gpu%u rail %u (%s %.2f) [%s, %s%s, %ux%u, leaves of %d%s%s, %.2g:1, far "
+        "limit %.2f, %s%s%s]\n",
+        (long long)shape->seed, what, node, rail,
+        port->fault == SIM_NO_FAULT ? "healthy" : sim_fault_names[port->fault], port->factor,
+        row_names[run_row(scorer->run)], row_names[topology_row(shape)],
+        shape->topology && shape->no_latency ? " alone" : "", scorer->fabric->nodes,
+        scorer->fabric->rails, (int)shape->leaf_size, shape->pod_size ? " in pods" : "",
+        shape->vacant_percent > 0 ? " with gaps" : "", shape->oversubscription, shape->far_limit,
+        shape->by_destination ? "by destination"
+        : shape->ecmp         ? "ECMP"
+                              : "sprayed",
+        shape->shuffled ? ", shuffled" : "", scorer->fabric->bad_uplinks ? ", bad uplinks" : "");
 }
 
 static bool is_about(const struct fs_finding *finding, uint32_t node, uint32_t rail)
@@ -55,39 +110,6 @@ static const struct fs_finding *find(const struct scorer *scorer, enum fs_findin
     return NULL;
 }
 
-static bool is_free_path(const struct sim_fabric *fabric, uint32_t a, uint32_t b, uint32_t rail)
-{
-    const struct sim_leaf *first = sim_leaf(fabric, a, rail);
-    const struct sim_leaf *second = sim_leaf(fabric, b, rail);
-    if (first->ports < 1 || second->ports < 1)
-        return false;
-    return first == second ||
-           (sim_port(fabric, a, rail)->fault != SIM_FAR && fabric->shape.oversubscription <= 1 &&
-            fabric->shape.far_limit >= 1 && first->uplinks == 1 && second->uplinks == 1);
-}
-
-static bool was_measured(const struct fs_run *run, uint32_t a, uint32_t b, uint32_t rail)
-{
-    for (size_t i = 0; run->source == FS_SOURCE_IMPORT && i < run->cell_count; i++)
-        if (run->cells[i].src == a && run->cells[i].dst == b && run->cells[i].rail == rail)
-            return true;
-    return run->source != FS_SOURCE_IMPORT;
-}
-
-static uint32_t count_free_partners(const struct scorer *scorer, uint32_t node, uint32_t rail)
-{
-    const struct sim_fabric *fabric = scorer->fabric;
-    uint32_t partners = 0;
-    for (uint32_t peer = 0; peer < fabric->nodes && partners < 3; peer++) {
-        const struct sim_port *port = sim_port(fabric, peer, rail);
-        partners += port->fault == SIM_NO_FAULT &&
-                    port->link_gbps >= sim_port(fabric, node, rail)->link_gbps &&
-                    is_free_path(fabric, node, peer, rail) &&
-                    was_measured(scorer->run, node, peer, rail);
-    }
-    return partners;
-}
-
 /* A full-duplex matrix of coupled directions really is slow in both. */
 static enum fs_direction true_direction(const struct scorer *scorer, enum sim_fault_kind fault)
 {
@@ -99,15 +121,18 @@ static enum fs_direction true_direction(const struct scorer *scorer, enum sim_fa
 
 static void score_slow_port(const struct scorer *scorer, uint32_t node, uint32_t rail)
 {
-    scorer->score->slow++;
-    if (count_free_partners(scorer, node, rail) < 3)
-        return;
     const struct fs_finding *finding = find(scorer, FS_STRAGGLERS, node, rail);
     enum sim_fault_kind fault = sim_port(scorer->fabric, node, rail)->fault;
     bool named = finding && finding->direction == true_direction(scorer, fault);
-    scorer->score->eligible++;
-    scorer->score->named += named;
-    if (!named)
+    count(scorer, SIM_SLOW_PORTS);
+    if (named)
+        count(scorer, SIM_NAMED_IN_ALL);
+    if (!sim_is_decidable(&scorer->truth, node, rail))
+        return;
+    count(scorer, SIM_DECIDABLE);
+    if (named)
+        count(scorer, SIM_NAMED);
+    else
         complain(scorer, finding ? "wrong direction" : "missed", node, rail);
 }
 
@@ -119,7 +144,7 @@ static void score_other_fault(const struct scorer *scorer, enum sim_fault_kind f
         list = FS_STRAGGLERS;
     else if (fault == SIM_BUSY || fault == SIM_DOWN)
         list = FS_SETUP;
-    else if (fault >= SIM_PATH)
+    else if (fault == SIM_PATH)
         list = FS_FABRIC;
     bool found = fault == SIM_TRANSIENT ? !find(scorer, FS_SUSPECTS, node, rail)
                                         : find(scorer, list, node, rail) != NULL;
@@ -129,102 +154,95 @@ static void score_other_fault(const struct scorer *scorer, enum sim_fault_kind f
         complain(scorer, sim_fault_names[fault], node, rail);
 }
 
-static bool is_first_healthy_on_leaf(const struct sim_fabric *fabric, uint32_t node, uint32_t rail)
+static void score_port(const struct scorer *scorer, uint32_t node, uint32_t rail)
 {
-    for (uint32_t other = 0; other < node; other++)
-        if (fabric->leaf_of[other] == fabric->leaf_of[node] &&
-            sim_port(fabric, other, rail)->fault == SIM_NO_FAULT)
-            return false;
+    const struct sim_port *port = sim_port(scorer->fabric, node, rail);
+    bool faulty = port->fault <= SIM_LAST_STRAGGLER || port->fault == SIM_UNSTEADY ||
+                  port->fault == SIM_FLAPPING;
+    if (!faulty && find(scorer, FS_STRAGGLERS, node, rail)) {
+        bool unseen = sim_is_alone_unseen(&scorer->truth, node, rail);
+        count(scorer, unseen ? SIM_BLAMED_UNSEEN : SIM_BLAMED);
+        complain(scorer, unseen ? "blamed, with no sign of leaves" : "BLAMED", node, rail);
+    }
+    if (port->fault > SIM_RX) {
+        if (port->fault != SIM_NO_FAULT && run_row(scorer->run) == FULL_RUN)
+            score_other_fault(scorer, port->fault, node, rail);
+    } else if (port->factor <= COUNTED_FACTOR && sim_was_measured(&scorer->truth, node, rail)) {
+        score_slow_port(scorer, node, rail);
+    }
+}
+
+static void score_status(const struct scorer *scorer)
+{
+    const struct sim_fabric *fabric = scorer->fabric;
+    bool passed = scorer->verdict->status == FS_VERDICT_HEALTHY;
+    bool planted = fabric->bad_uplinks, held_back = false, sick = false;
+    for (uint32_t port = 0; port < fabric->nodes * fabric->rails && !sick; port++) {
+        uint32_t node = port / fabric->rails, rail = port % fabric->rails;
+        planted |=
+            fabric->ports[port].fault != SIM_NO_FAULT || sim_leaf(fabric, node, rail)->ports < 1;
+        held_back |= sim_was_held_back(&scorer->truth, node, rail);
+        sick = sim_ran_sick(&scorer->truth, node, rail);
+        if (sick)
+            count(scorer, SIM_SICK);
+        if (sick && passed) {
+            count(scorer, SIM_PASSED);
+            complain(scorer, "PASSED", node, rail);
+        }
+    }
+    /* An import has no retests to tell collisions from bad paths, so it reports them. */
+    if (planted || scorer->run->source == FS_SOURCE_IMPORT)
+        return;
+    count(scorer, held_back ? SIM_HELD_BACK : SIM_HEALTHY);
+    if (passed)
+        return;
+    count(scorer, held_back ? SIM_HELD_BACK_ALARMED : SIM_ALARMED);
+    const struct fs_finding *first = scorer->verdict->findings;
+    char what[64];
+    snprintf(what, sizeof what, "%s (%s)", held_back ? "held back" : "alarm",
+             fs_kind_name(first->kind));
+    complain(scorer, what, (uint32_t)FS_MAX(first->node, 0), (uint32_t)FS_MAX(first->rail, 0));
+}
+
+bool sim_score_verdict(const struct sim_fabric *fabric, const struct fs_run *run,
+                       const struct fs_verdict *verdict, struct sim_score *score, FILE *log)
+{
+    struct scorer scorer = {
+        .fabric = fabric, .run = run, .verdict = verdict, .score = score, .log = log};
+    if (!sim_truth_create(&scorer.truth, fabric, run))
+        return false;
+    count(&scorer, SIM_FABRICS);
+    for (uint32_t node = 0; node < fabric->nodes; node++)
+        for (uint32_t rail = 0; rail < fabric->rails; rail++)
+            score_port(&scorer, node, rail);
+    score_status(&scorer);
+    sim_truth_clear(&scorer.truth);
     return true;
 }
 
-/* Returns whether anything was planted on the port or on its leaf. */
-static bool score_port(const struct scorer *scorer, uint32_t node, uint32_t rail)
+static json_t *row_json(const uint64_t counts[SIM_COUNTS])
 {
-    const struct sim_port *port = sim_port(scorer->fabric, node, rail);
-    const struct sim_leaf *leaf = sim_leaf(scorer->fabric, node, rail);
-    bool bad_leaf = leaf->ports < 1 || leaf->uplinks < 1;
-    bool faulty = port->fault <= SIM_LAST_STRAGGLER || port->fault == SIM_UNSTEADY ||
-                  port->fault == SIM_FLAPPING;
-    /* With no partner on its own leaf, such a port is slow with everyone. */
-    faulty |= port->fault == SIM_FAR && count_free_partners(scorer, node, rail) == 0;
-    if (!faulty && find(scorer, FS_STRAGGLERS, node, rail)) {
-        scorer->score->healthy_blamed++;
-        complain(scorer, "BLAMED", node, rail);
-    }
-    if (port->fault <= SIM_RX) {
-        if (port->factor <= COUNTED_FACTOR)
-            score_slow_port(scorer, node, rail);
-    } else if (scorer->run->source == FS_SOURCE_IMPORT) {
-        return true;
-    } else if (port->fault != SIM_NO_FAULT) {
-        score_other_fault(scorer, port->fault, node, rail);
-    } else if (bad_leaf && is_first_healthy_on_leaf(scorer->fabric, node, rail)) {
-        score_other_fault(scorer, leaf->ports < 1 ? SIM_SWITCH : SIM_UPLINKS, node, rail);
-    }
-    return port->fault != SIM_NO_FAULT || bad_leaf;
+    json_t *row = json_object();
+    for (size_t what = 0; what < SIM_COUNTS; what++)
+        json_object_set_new(row, count_names[what], json_integer((json_int_t)counts[what]));
+    return row;
 }
 
-/* A port with no equal on its leaf may never show its full rate, and is then rightly a suspect. */
-static bool has_equal_on_leaf(const struct sim_fabric *fabric, uint32_t node)
+json_t *sim_score_json(const struct sim_score *score, bool in_parts)
 {
-    for (uint32_t other = 0; other < fabric->nodes; other++)
-        if (other != node && fabric->leaf_of[other] == fabric->leaf_of[node] &&
-            sim_port(fabric, other, 0)->link_gbps >= sim_port(fabric, node, 0)->link_gbps)
-            return true;
-    return false;
-}
-
-static bool raises_alarm(const struct scorer *scorer)
-{
-    for (size_t i = 0; i < scorer->verdict->finding_count; i++) {
-        const struct fs_finding *finding = &scorer->verdict->findings[i];
-        if (finding->list != FS_NOTES &&
-            (finding->list != FS_SUSPECTS ||
-             has_equal_on_leaf(scorer->fabric, (uint32_t)finding->node)))
-            return true;
-    }
-    return false;
-}
-
-void sim_score_verdict(const struct sim_fabric *fabric, const struct fs_run *run,
-                       const struct fs_verdict *verdict, struct sim_score *score, FILE *log)
-{
-    struct scorer scorer = {fabric, run, verdict, score, log};
-    bool planted = false;
-    for (uint32_t node = 0; node < fabric->nodes; node++)
-        for (uint32_t rail = 0; rail < fabric->rails; rail++)
-            planted |= score_port(&scorer, node, rail);
-    score->fabrics++;
-    planted |= run->source == FS_SOURCE_IMPORT;
-    score->healthy_fabrics += !planted;
-    if (planted || !raises_alarm(&scorer))
-        return;
-    score->alarmed++;
-    if (!log)
-        return;
-    fprintf(log, "seed %lld: alarm: %s", (long long)fabric->shape.seed,
-            fs_kind_name(verdict->findings[0].kind));
-    describe_fabric(&scorer);
-}
-
-json_t *sim_score_json(const struct sim_score *score)
-{
+    json_t *whole = row_json(score->counts[WHOLE]);
+    if (!in_parts)
+        return whole;
+    json_t *parts = json_object();
+    for (size_t row = WHOLE + 1; row < SIM_SCORE_ROWS; row++)
+        json_object_set_new(parts, row_names[row], row_json(score->counts[row]));
     json_t *others = json_object();
     for (size_t fault = 0; fault < SIM_NO_FAULT; fault++)
         if (score->planted[fault])
             json_object_set_new(others, sim_fault_names[fault],
                                 json_pack("[II]", (json_int_t)score->found[fault],
                                           (json_int_t)score->planted[fault]));
-    /* clang-format off */
-    return json_pack("{sI sI sI sI sI sI sI so}",
-        "fabrics", (json_int_t)score->fabrics,
-        "healthy_ports_blamed", (json_int_t)score->healthy_blamed,
-        "slow_ports", (json_int_t)score->slow,
-        "slow_ports_counted", (json_int_t)score->eligible,
-        "slow_ports_named", (json_int_t)score->named,
-        "healthy_fabrics", (json_int_t)score->healthy_fabrics,
-        "healthy_fabrics_alarmed", (json_int_t)score->alarmed,
-        "other_faults_found_of_planted", others);
-    /* clang-format on */
+    json_object_set_new(whole, "parts", parts);
+    json_object_set_new(whole, "other_faults_found_of_planted", others);
+    return whole;
 }

@@ -3,15 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/random.h"
 #include "tests/sim/fabric.h"
-
-enum {
-    OWN_PORTS,
-    UPLINK,
-    DOWNLINK,
-    HOPS
-};
 
 struct link {
     double left, offer, lowest;
@@ -19,92 +11,120 @@ struct link {
 };
 
 struct flow {
-    uint32_t links[HOPS]; /* the first is also the index of its stream */
+    uint32_t
+        links[SIM_MOST_HOPS + 2]; /* the first stands for its ports, and is its stream's index */
+    uint32_t hops, qp;
     double rate;
 };
 
-static uint32_t leaf_link(const struct sim_fabric *fabric, uint32_t node, uint32_t rail,
-                          uint32_t spine, bool down)
+struct sharing {
+    const struct sim_fabric *fabric;
+    struct sim_stream *streams;
+    struct link *links;
+    struct flow *flows;
+    size_t link_count, flow_count;
+};
+
+static void cross(struct sharing *sharing, struct flow *flow, size_t link, double gbps)
 {
-    return ((fabric->leaf_of[node] * fabric->rails + rail) * fabric->uplink_count + spine) * 2 +
-           down;
+    flow->links[flow->hops++] = (uint32_t)link;
+    sharing->links[link].left = gbps;
+    sharing->links[link].flows++;
 }
 
-static size_t route(const struct sim_fabric *fabric, struct sim_stream *streams, size_t count,
-                    struct link *links, struct flow *flows)
+/* QPs that all take one route are shared out as one flow. */
+static uint32_t count_routes(const struct sim_fabric *fabric, const struct sim_stream *stream)
 {
-    size_t flow_count = 0;
-    uint32_t first = (uint32_t)count;
-    for (uint32_t i = 0; i < count; i++) {
-        struct sim_stream *stream = &streams[i];
-        bool moves = fs_status_has_rate(stream->status);
-        bool far = fabric->leaf_of[stream->src] != fabric->leaf_of[stream->dst];
-        links[i].left = stream->limit_gbps;
-        stream->gbps = moves && !far ? stream->limit_gbps : 0;
-        for (int64_t qp = 0; moves && far && qp < (fabric->shape.ecmp ? fabric->shape.qps : 1);
-             qp++) {
-            uint64_t header = (uint64_t)stream->src << 48 | (uint64_t)stream->dst << 32 |
-                              (stream->flow_label + (uint64_t)qp);
-            uint32_t spine = (uint32_t)(fs_mix(header) % fabric->uplink_count);
-            struct flow *flow = &flows[flow_count++];
-            flow->links[OWN_PORTS] = i;
-            flow->links[UPLINK] =
-                first + leaf_link(fabric, stream->src, stream->rail, spine, false);
-            flow->links[DOWNLINK] =
-                first + leaf_link(fabric, stream->dst, stream->rail, spine, true);
-            links[flow->links[UPLINK]].left =
-                fabric->uplink_gbps * sim_leaf(fabric, stream->src, stream->rail)->uplinks;
-            links[flow->links[DOWNLINK]].left =
-                fabric->uplink_gbps * sim_leaf(fabric, stream->dst, stream->rail)->uplinks;
-            for (int hop = 0; hop < HOPS; hop++)
-                links[flow->links[hop]].flows++;
-        }
+    bool hashed = fabric->shape.ecmp && !fabric->shape.by_destination &&
+                  sim_is_far(fabric, stream->src, stream->dst, stream->rail);
+    return hashed ? (uint32_t)fabric->shape.qps : 1;
+}
+
+static void add_flows(struct sharing *sharing, size_t index, size_t first_link, bool mended)
+{
+    struct sim_stream *stream = &sharing->streams[index];
+    uint32_t routes = count_routes(sharing->fabric, stream);
+    for (uint32_t qp = 0; qp < routes; qp++) {
+        struct sim_route route = sim_route(sharing->fabric, stream, qp, mended);
+        struct flow *flow = &sharing->flows[sharing->flow_count++];
+        *flow = (struct flow){.qp = qp};
+        cross(sharing, flow, index, stream->limit_gbps);
+        for (uint32_t hop = 0; hop < route.hops; hop++)
+            cross(sharing, flow, first_link + route.links[hop], route.gbps[hop]);
+        if (route.kept < 1)
+            cross(sharing, flow, sharing->link_count++, route.kept * stream->limit_gbps / routes);
+        stream->lossy |= route.kept < 1;
     }
-    return flow_count;
 }
 
-/* A link fills next if none of its flows has a tighter one. Returns how many flows still rise. */
-static size_t fill_tightest(struct link *links, size_t link_count, struct flow *flows,
-                            size_t flow_count, struct sim_stream *streams)
+/* A link fills next if none of its flows has a tighter one. The flows that still rise remain. */
+static void fill_tightest(struct sharing *sharing)
 {
-    for (size_t i = 0; i < link_count; i++)
+    struct link *links = sharing->links;
+    struct flow *end = sharing->flows + sharing->flow_count;
+    for (size_t i = 0; i < sharing->link_count; i++)
         if (links[i].flows > 0)
-            links[i].offer = links[i].lowest = links[i].left / links[i].flows;
-    for (struct flow *flow = flows; flow < flows + flow_count; flow++) {
+            links[i].offer = links[i].lowest = FS_MAX(links[i].left, 0) / links[i].flows;
+    for (struct flow *flow = sharing->flows; flow < end; flow++) {
         flow->rate = INFINITY;
-        for (int hop = 0; hop < HOPS; hop++)
+        for (uint32_t hop = 0; hop < flow->hops; hop++)
             flow->rate = FS_MIN(flow->rate, links[flow->links[hop]].offer);
-        for (int hop = 0; hop < HOPS; hop++)
+        for (uint32_t hop = 0; hop < flow->hops; hop++)
             links[flow->links[hop]].lowest = FS_MIN(links[flow->links[hop]].lowest, flow->rate);
     }
-    size_t rising = 0;
-    for (const struct flow *flow = flows; flow < flows + flow_count; flow++) {
+    sharing->flow_count = 0;
+    for (const struct flow *flow = sharing->flows; flow < end; flow++) {
         bool stops = false;
-        for (int hop = 0; hop < HOPS; hop++)
+        for (uint32_t hop = 0; hop < flow->hops; hop++)
             stops |= links[flow->links[hop]].lowest >= links[flow->links[hop]].offer * (1 - 1e-6);
         if (!stops) {
-            flows[rising++] = *flow;
+            sharing->flows[sharing->flow_count++] = *flow;
             continue;
         }
-        streams[flow->links[OWN_PORTS]].gbps += flow->rate;
-        for (int hop = 0; hop < HOPS; hop++) {
+        sharing->streams[flow->links[0]].flow_gbps[flow->qp] = (float)flow->rate;
+        for (uint32_t hop = 0; hop < flow->hops; hop++) {
             links[flow->links[hop]].left -= flow->rate;
             links[flow->links[hop]].flows--;
         }
     }
-    return rising;
 }
 
-bool sim_share(const struct sim_fabric *fabric, struct sim_stream *streams, size_t count)
+static void add_up_qps(const struct sim_fabric *fabric, struct sim_stream *stream)
 {
-    size_t link_count =
-        count + (size_t)fabric->leaf_count * fabric->rails * fabric->uplink_count * 2;
-    struct link *links = calloc(link_count, sizeof *links);
-    struct flow *flows = reallocarray(NULL, count * (size_t)fabric->shape.qps + 1, sizeof *flows);
-    bool ready = links && flows;
-    for (size_t rising = ready ? route(fabric, streams, count, links, flows) : 0; rising > 0;)
-        rising = fill_tightest(links, link_count, flows, rising, streams);
-    free(links);
-    free(flows);
+    uint32_t routes = count_routes(fabric, stream);
+    uint32_t qps = (uint32_t)fabric->shape.qps;
+    float slowest = INFINITY;
+    for (uint32_t qp = 0; qp < routes; qp++)
+        slowest = FS_MIN(slowest, stream->flow_gbps[qp]);
+    for (uint32_t qp = 0; qp < qps; qp++) {
+        if (routes < qps || fabric->shape.lockstep)
+            stream->flow_gbps[qp] = slowest * (float)routes / (float)qps;
+        stream->gbps += stream->flow_gbps[qp];
+    }
+}
+
+bool sim_share(const struct sim_fabric *fabric, struct sim_stream *streams, size_t count,
+               bool mended)
+{
+    size_t most_flows = count * (size_t)fabric->shape.qps + 1;
+    struct sharing sharing = {.fabric = fabric,
+                              .streams = streams,
+                              .link_count = count + sim_link_count(fabric),
+                              .flows = reallocarray(NULL, most_flows, sizeof(struct flow))};
+    sharing.links =
+        calloc(sharing.link_count + (fabric->bad_uplinks ? most_flows : 0), sizeof(struct link));
+    bool ready = sharing.links && sharing.flows;
+    for (size_t i = 0; ready && i < count; i++)
+        if (fs_status_has_rate(streams[i].status))
+            add_flows(&sharing, i, count, mended);
+    while (sharing.flow_count > 0)
+        fill_tightest(&sharing);
+    for (size_t i = 0; ready && i < count; i++) {
+        streams[i].gbps = 0;
+        if (fs_status_has_rate(streams[i].status))
+            add_up_qps(fabric, &streams[i]);
+    }
+    free(sharing.links);
+    free(sharing.flows);
     return ready;
 }

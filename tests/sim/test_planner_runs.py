@@ -108,7 +108,7 @@ def test_quick_takes_few_steps_whatever_the_size(db, nodes):
     account = simulate(f"--quick --nodes {nodes} --leaf-size 16 --bad-percent 5", "--db", db)
     score = account["robust"]
     assert account["steps"] <= 16 and score["healthy_ports_blamed"] == 0
-    assert score["slow_ports_named"] == score["slow_ports"] > 0
+    assert score["slow_ports_named_in_all"] == score["slow_ports"] > 0
     assert "most paths were not tested" in notes(verdict_of(db))["not-tested"]["summary"]
 
 

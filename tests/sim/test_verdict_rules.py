@@ -1,9 +1,10 @@
 """Each kind of fault, planted in a simulated fabric, gets its own finding and no other."""
 
 import json
+import re
 
 import pytest
-from conftest import run
+from conftest import ROOT, run
 from simulated import FABSIM, SCHEMA, named, notes, query, simulate, verdict_of
 
 LAB = "--nodes 4 --rails 2 --link-gbps 0.005 --noise 3 --dips 4 --coupled --duration 2"
@@ -141,63 +142,18 @@ def test_ceiling_shared_with_a_faulty_port_may_be_their_uplink(db):
     assert named(verdict) == [("stragglers", "slow", "gpu9", 0), ("suspects", "slow", "gpu8", 0)]
 
 
-def drawn_score(seed, most_nodes=256):
-    return simulate(f"--fabrics 1 --nodes {most_nodes} --seed {seed} --no-counters")["robust"]
+def scenarios():
+    for block in (ROOT / "tests/sim/scenarios.txt").read_text().split("\n\n")[1:]:
+        title, flags = block.split("\n", 1)
+        yield pytest.param(title, re.sub(r",\s+", ",", flags), id=title)
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(2456, id="lone node at the top rate of colliding uplinks"),
-        pytest.param(3279, id="only slower links on other leaves, which are unknown"),
-        pytest.param(7696, id="only slower links on other leaves, which are known"),
-        pytest.param(9099, id="leaves drawn on a rail with no baseline"),
-        pytest.param(14066, id="sound direction collides at the same rate"),
-        pytest.param(24706, id="import with one healthy pair"),
-        pytest.param(55894, id="lone by its latency, and faster than a leaf with slow uplinks"),
-    ],
-)
-def test_port_whose_paths_nothing_vouches_for_is_not_blamed(seed):
-    score = drawn_score(seed, 24)
-    assert score["healthy_ports_blamed"] == 0
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(3000239, id="bad switch, and retests that left a direction open"),
-        pytest.param(4015553, id="bad switch, most of whose ports have faults of their own"),
-        pytest.param(4015146, id="bad switch that holds most of the faster links"),
-        pytest.param(4015242, id="lone node, where slower links hide the leaves"),
-        pytest.param(6003250, id="bad switch with too many ports to retest each both ways"),
-        pytest.param(5000708, id="sparse import in which both cells with leaf-mates dipped"),
-        pytest.param(4048143, id="import with many leaves of two"),
-        pytest.param(4056950, id="import with a lone node at one rate with many leaves"),
-        pytest.param(4050720, id="bad switch whose other three ports are faulty too"),
-        pytest.param(4057403, id="retests under its sweep level, inside a leaf drawn from rates"),
-        pytest.param(7000611, id="recovered, and retested at the rate of healthy far pairs"),
-        pytest.param(4009550, id="three collisions after a clean sweep"),
-        pytest.param(4024895, id="slow under load, then retested over a shared uplink"),
-    ],
-)
-def test_port_is_not_blamed_for_its_switch_or_its_uplinks(seed):
-    score = drawn_score(seed)
-    assert score["healthy_ports_blamed"] == 0
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(4005644, id="sparse import whose paths collide"),
-        pytest.param(4011296, id="import in which one leaf alone sees the port's level"),
-        pytest.param(4006308, id="top rate between leaves that came from the load"),
-        pytest.param(4011198, id="more of the faster links than one leaf holds"),
-        pytest.param(4008919, id="a whole leaf slow, in different directions"),
-    ],
-)
-def test_slow_ports_are_named_where_no_path_explains_them(seed):
-    score = drawn_score(seed)
-    assert score["slow_ports_named"] >= 0.95 * score["slow_ports_counted"] > 0
+@pytest.mark.parametrize("title, flags", scenarios())
+def test_scenario(title, flags):
+    score = simulate(flags)["robust"]
+    assert score["healthy_ports_blamed"] == score["lone_ports_blamed_with_no_sign_of_leaves"] == 0
+    if title.startswith("named:"):
+        assert score["slow_ports_named"] >= 0.95 * score["slow_ports_counted"] > 0
 
 
 @pytest.mark.parametrize("latency", ["", "--no-latency"])
