@@ -12,7 +12,7 @@ struct values {
 
 static const struct fs_option options[] = {
     {"topology", FS_OPTION_TEXT, offsetof(struct values, topology), "FILE",
-     .help = "store each node's leaf, from Slurm's topology.conf or a node,switch CSV"},
+     .help = "store each node's leaf, from Slurm's topology or a node,switch table"},
     {0},
 };
 
@@ -34,7 +34,14 @@ static void print_tally(const struct fs_run *run, const struct fs_import_tally *
     printf("Imported run %lld (%s): %u nodes, %u rail%s, %zu reading%s.\n", (long long)run->id,
            tally->format, run->node_count, run->rail_count, fs_plural(run->rail_count),
            tally->readings, fs_plural(tally->readings));
+    for (size_t i = 0; i < tally->how.count; i++) {
+        printf("  %s: ", tally->how.items[i].name);
+        fs_print_text(stdout, tally->how.items[i].value);
+        putchar('\n');
+    }
     print_count(tally->failed, "failed");
+    print_count(tally->rated_despite_status, "marked as failed but with a rate, which was kept");
+    print_count(tally->smaller_messages, "of smaller messages, left out");
     print_count(tally->missing, "without a value, left unmeasured");
     print_count(tally->zeros, tally->zeros_failed ? "zeros, taken as failed (see --zero)"
                                                   : "zeros, taken as unmeasured (see --zero)");
@@ -58,7 +65,8 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
 {
     const struct values *values = context;
     if (arguments->operand_count == 0)
-        return fs_exit_for(FS_FAIL(error, "import needs a file, or - for standard input"));
+        return fs_exit_for(FS_FAIL(
+            error, "import needs a file, a folder of nccl-tests logs, or - for standard input"));
     struct fs_import *import = fs_import_read(arguments->operands[0], &values->import, error);
     bool done = import && (!values->topology ||
                            fs_topology_apply(values->topology, fs_import_run(import), error));
@@ -76,14 +84,18 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
 
 const struct fs_subcommand fs_import_subcommand = {
     .name = "import",
-    .brief = "store measurements from a CSV list, a matrix or mpiGraph as a run",
+    .brief = "store other tools' measurements as a run",
     .command = {.usage = "fabsweep import [OPTIONS] FILE",
-                .summary = "Stores a src,dst,gbps list, a square matrix, mpiGraph's output or "
-                           "fabsweep's own export as a run.\nA bad file changes nothing. FILE may "
-                           "be - for standard input.",
+                .summary = "Stores as a run a src,dst,gbps list, a square matrix, fabsweep's own "
+                           "export,\nthe output of ClusterKit, SuperBench or mpiGraph, or a folder "
+                           "of nccl-tests logs.\nA bad file changes nothing. FILE may be - for "
+                           "standard input.",
                 .groups = groups,
                 .examples = "  fabsweep import --db sweep.db pairs.csv\n"
                             "  fabsweep import --db sweep.db --unit GB/s matrix.csv\n"
+                            "  fabsweep import --db sweep.db --rate-column rx_gbps pairs.csv\n"
+                            "  fabsweep import --db sweep.db --hostfile hostfile results.csv\n"
+                            "  fabsweep import --db sweep.db nccl-logs/\n"
                             "  fabsweep import --db sweep.db --time 2026-01-31 mpiGraph.out\n",
                 .max_operands = 1},
     .values_size = sizeof(struct values),

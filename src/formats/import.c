@@ -1,17 +1,18 @@
-/* Telling the formats apart, and reading the values that they share. */
+/* Telling the formats apart, and what their readers share. */
+#include <libgen.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "formats/columns.h"
 #include "formats/importer.h"
+#include "text/kinds.h"
 
 #define MAX_FILE_SIZE (UINT64_C(32) << 30)
-#define MAX_CELLS 150000000
-#define MAX_GBPS 1e5
 #define FIELD(name) offsetof(struct fs_import_options, name)
 
 const struct fs_option fs_import_option_table[] = {
@@ -19,6 +20,23 @@ const struct fs_option fs_import_option_table[] = {
      .help = "the unit of the rates, where the header has none: " FS_RATE_UNITS},
     {"latency-unit", FS_OPTION_TEXT, FIELD(latency_unit), "ns|us|ms|s",
      .help = "the unit of the latencies, where the header has none"},
+    {"src-column", FS_OPTION_TEXT, FIELD(src_column), "COLUMN",
+     .help = "a list's column of senders, by its heading or its number from 1"},
+    {"dst-column", FS_OPTION_TEXT, FIELD(dst_column), "COLUMN",
+     .help = "a list's column of receivers"},
+    {"rate-column", FS_OPTION_TEXT, FIELD(rate_column), "COLUMN",
+     .help = "a list's column of measured rates"},
+    {"device-column", FS_OPTION_TEXT, FIELD(device_column), "COLUMN",
+     .help = "a list's column of devices, each of which is a rail; none for no such column"},
+    {"sender", FS_OPTION_CHOICE, FIELD(sender), "auto|rows|columns",
+     "which side of a matrix sends; auto is rows, unless its corner says otherwise",
+     .fallback = "auto"},
+    {"duplex", FS_OPTION_CHOICE, FIELD(duplex), "auto|no|each|sum",
+     "whether a rate is that of one direction, of each, or the sum of both", .fallback = "auto"},
+    {"hostfile", FS_OPTION_TEXT, FIELD(hostfile), "FILE",
+     .help = "the hostfile that SuperBench ran with, which names the hosts that it numbers"},
+    {"test", FS_OPTION_TEXT, FIELD(test), "NAME",
+     .help = "which test to read from nccl-tests logs (default: sendrecv, if they have it)"},
     {"decimal", FS_OPTION_CHOICE, FIELD(decimal), "auto|point|comma",
      "the decimal mark; auto refuses a file that leaves it in doubt", .fallback = "auto"},
     {"zero", FS_OPTION_CHOICE, FIELD(zero), "auto|failed|missing",
@@ -44,99 +62,6 @@ bool fs_import_rows(struct fs_import *import, fs_import_row *take, void *context
     return false;
 }
 
-bool fs_import_node(struct fs_import *import, const char *field, uint16_t *node,
-                    struct fs_error *error)
-{
-    const char *name = fs_unguarded(field);
-    int number = fs_names_find(&import->nodes, name);
-    if (number < 0) {
-        if (!fs_name_check(name, FS_NAME_SIZE, error))
-            return false;
-        if (import->nodes.count == FS_MAX_NODES)
-            return FS_FAIL(error, "node %s is past the limit of %d nodes", name, FS_MAX_NODES);
-        if (!FS_RESERVE(import->drafts, import->draft_capacity, import->nodes.count + 1))
-            return FS_NO_MEMORY(error);
-        number = fs_names_add(&import->nodes, name);
-        if (number < 0)
-            return FS_NO_MEMORY(error);
-        import->drafts[number] = (struct fs_imported_node){0};
-        FS_COPY(import->drafts[number].node.name, name);
-    }
-    *node = (uint16_t)number;
-    return true;
-}
-
-bool fs_import_unit(const struct fs_import *import, const char *heading, double *unit,
-                    struct fs_error *error)
-{
-    const char *option = import->options->unit;
-    double stated = fs_rate_unit(heading);
-    *unit = option ? fs_rate_unit(option) : stated;
-    if (stated > 0 && stated != *unit)
-        return FS_FAIL(error, "the file says '%.60s', but --unit says %s; correct one of them",
-                       heading, option);
-    if (*unit == FS_UNIT_UNCLEAR)
-        return FS_FAIL(error, "'%.60s' may be bits or bytes; give --unit " FS_RATE_UNITS, heading);
-    return *unit > 0 ||
-           FS_FAIL(error, "no header names the unit of the rates; give --unit " FS_RATE_UNITS);
-}
-
-bool fs_import_index(const char *field, const char *what, uint32_t bound, uint32_t *value,
-                     struct fs_error *error)
-{
-    char *end;
-    unsigned long long number = strtoull(field, &end, 10);
-    bool valid = *field >= '0' && *field <= '9' && number < bound;
-    /* A data frame with one gap in a column writes all of it as 1.0, 2.0. */
-    if ((*end == '.' || *end == ',') && (number == 0 || strlen(end) != 4))
-        end += 1 + strspn(end + 1, "0");
-    if (!valid || *end)
-        return FS_FAIL(error, "the %s must be a whole number from 0 to %u, not '%.40s'", what,
-                       bound - 1, field);
-    *value = (uint32_t)number;
-    return true;
-}
-
-int fs_import_status(const char *word)
-{
-    int status = fs_name_index(fs_status_names, FS_STATUS_COUNT, word);
-    for (int i = 0; status < 0 && i < FS_STATUS_COUNT; i++)
-        if (fs_heading_is(word, fs_status_names[i]))
-            status = i;
-    if (status < 0 && fs_heading_is(word, "pass|passed|success"))
-        return FS_STATUS_OK;
-    if (status < 0 && fs_heading_is(word, "fail|error|timeout"))
-        return FS_STATUS_FAILED;
-    return status;
-}
-
-bool fs_import_rate(struct fs_import *import, const char *field, double unit,
-                    struct fs_imported_cell *cell, struct fs_error *error)
-{
-    if (!fs_number_read(&import->numbers, field, cell->line, &cell->gbps, error)) {
-        int status = fs_import_status(field);
-        if (status < 0 || fs_status_has_rate((unsigned)status))
-            return FS_FAIL(error, "the rate %s", error->text);
-        cell->status = (uint8_t)status;
-        cell->gbps = NAN;
-    }
-    cell->gbps *= unit;
-    if (cell->gbps > MAX_GBPS)
-        return FS_FAIL(error,
-                       "the rate '%.40s' is %.3g Gb/s, which no link reaches; check the unit",
-                       field, cell->gbps);
-    return true;
-}
-
-struct fs_port_info *fs_import_port(struct fs_import *import, uint16_t node, uint8_t rail)
-{
-    struct fs_port_info *port = &import->drafts[node].ports[rail];
-    if (port->state == FS_PORT_ABSENT)
-        port->state = FS_PORT_OK;
-    import->rail_count = FS_MAX(import->rail_count, rail + 1U);
-    return port;
-}
-
 bool fs_import_add(struct fs_import *import, const struct fs_imported_cell *cell,
                    struct fs_error *error)
 {
@@ -147,8 +72,8 @@ bool fs_import_add(struct fs_import *import, const struct fs_imported_cell *cell
     } else if (isnan(cell->gbps) && fs_status_has_rate(cell->status)) {
         import->tally.missing++;
     } else {
-        if (import->cell_count == MAX_CELLS)
-            return FS_FAIL(error, "the file is past the limit of %d readings", MAX_CELLS);
+        if (import->cell_count == FS_MAX_IMPORT_CELLS)
+            return FS_FAIL(error, "the file is past the limit of %d readings", FS_MAX_IMPORT_CELLS);
         if (!FS_RESERVE(import->cells, import->cell_capacity, import->cell_count + 1))
             return FS_NO_MEMORY(error);
         import->cells[import->cell_count++] = *cell;
@@ -172,48 +97,108 @@ static bool check_options(struct fs_import *import, struct fs_error *error)
     return import->now <= now || FS_FAIL(error, "--time %s lies in the future", options->time);
 }
 
-static bool read_any_format(struct fs_import *import, struct fs_error *error)
+static bool refuse_unknown_format(struct fs_import *import, const struct fs_file_kind *kind,
+                                  struct fs_error *error)
+{
+    static const char *const remedies[] = {
+        [FS_FILE_OF_CABLING] = "give it with --fabric, beside a file of rates",
+        [FS_FILE_OF_LEAVES] = "give it with --topology, beside a file of rates",
+        [FS_FILE_OF_RATES] = "gather each pair's result in a list like src,dst,gbps",
+        [FS_FILE_OF_OTHER] = "import needs rates between named hosts"};
+    const char *name = fs_textfile_name(import->file);
+    if (kind)
+        return FS_FAIL(error, "%s is %s; %s", name, kind->title, remedies[kind->subject]);
+    struct fs_row row;
+    if (!fs_table_next(import->table, &row, error))
+        return false;
+    if (row.count == 0)
+        return FS_FAIL(error, "%s is empty", name);
+    if (!row.fields[0][strspn(row.fields[0], "0123456789.,;|+-eENnAaV[] ")])
+        fs_error_set(error, "these are numbers with no host names; put node names above a "
+                            "matrix's columns and before its rows, or make a src,dst,gbps list");
+    else
+        fs_error_set(error,
+                     "expected a header like src,dst,gbps, a matrix with node names above its "
+                     "columns and in its first column, or the output of ClusterKit, SuperBench, "
+                     "nccl-tests or mpiGraph. For a list with other headings, give --src-column "
+                     "and --dst-column");
+    return fs_textfile_blame(import->file, row.line, error);
+}
+
+static bool read_file(struct fs_import *import, struct fs_error *error)
 {
     static bool (*const readers[])(struct fs_import *, bool *, struct fs_error *) = {
-        fs_import_mpigraph, fs_import_list, fs_import_bare_list, fs_import_matrix};
+        fs_import_mpigraph, fs_import_clusterkit, fs_import_superbench,
+        fs_import_nccl_log, fs_import_list,       fs_import_matrix};
+    import->file = fs_textfile_open(import->path, MAX_FILE_SIZE, error);
+    import->table = import->file ? fs_table_create(import->file, error) : NULL;
+    if (!import->table)
+        return false;
+    const struct fs_file_kind *kind = fs_file_kind_of(fs_textfile_head(import->file));
     for (size_t i = 0; i < FS_COUNT(readers); i++) {
         bool found = false;
         if (!readers[i](import, &found, error))
             return false;
         size_t line;
         if (found)
-            return fs_number_reader_finish(&import->numbers, &line, error) ||
+            return fs_import_check_numbers(import, &line, error) ||
                    fs_textfile_blame(import->file, line, error);
     }
-    struct fs_row row;
-    if (!fs_table_next(import->table, &row, error))
-        return false;
-    if (row.count == 0)
-        return FS_FAIL(error, "%s is empty", fs_textfile_name(import->file));
-    fs_error_set(error, "expected a header like src,dst,gbps, a matrix with node names above its "
-                        "columns and in its first column, or mpiGraph's output");
-    return fs_textfile_blame(import->file, row.line, error);
+    return refuse_unknown_format(import, kind, error);
 }
 
-static bool read_file(struct fs_import *import, const char *path, struct fs_error *error)
+/* An option that had no effect would leave its user believing in a reading that was not made. */
+static bool check_options_were_used(const struct fs_import *import, struct fs_error *error)
 {
-    import->file = fs_textfile_open(path, MAX_FILE_SIZE, error);
-    import->table = import->file ? fs_table_create(import->file, error) : NULL;
-    import->run = import->table ? fs_run_create(0, 0, error) : NULL;
+    const struct fs_import_options *options = import->options;
+    const struct {
+        bool given;
+        const char *name, *formats;
+    } uses[] = {
+        {options->src_column, "src-column", "list|export"},
+        {options->dst_column, "dst-column", "list|export"},
+        {options->rate_column, "rate-column", "list|export"},
+        {options->device_column, "device-column", "list"},
+        {options->sender != FS_SENDER_AUTO, "sender", "matrix"},
+        {options->duplex != FS_DUPLEX_AUTO, "duplex", "list|matrix|clusterkit|superbench"},
+        {options->hostfile, "hostfile", "superbench"},
+        {options->test, "test", "nccl-tests"},
+    };
+    for (size_t i = 0; i < FS_COUNT(uses); i++)
+        if (uses[i].given && !fs_heading_is(import->tally.format, uses[i].formats))
+            return FS_FAIL(error, "--%s does not apply to %s, whose format is %s", uses[i].name,
+                           import->path, import->tally.format);
+    return true;
+}
+
+static bool record_origin(struct fs_import *import, struct fs_error *error)
+{
+    char path[PATH_MAX], name[FS_NAME_SIZE];
+    FS_COPY(path, import->file ? fs_textfile_name(import->file) : import->path);
+    FS_COPY(name, basename(path));
+    fs_name_scrub(name);
+    struct fs_facts *settings = &import->run->settings;
+    return (fs_facts_set(settings, "import-file", "%s", name) &&
+            fs_facts_set(settings, "import-format", "%s", import->tally.format) &&
+            (!import->steps_given || fs_facts_set(settings, "import-steps", "given"))) ||
+           FS_NO_MEMORY(error);
+}
+
+static bool read_input(struct fs_import *import, struct fs_error *error)
+{
+    import->run = fs_run_create(0, 0, error);
     if (!import->run)
         return false;
     import->run->source = FS_SOURCE_IMPORT;
     import->run->finished = true;
-    import->nodes.any_case = true;
-    if (!read_any_format(import, error) || !fs_import_settle(import, error))
-        return false;
-    char name[FS_NAME_SIZE];
-    FS_COPY(name, basename(fs_textfile_name(import->file)));
-    fs_name_scrub(name);
-    struct fs_facts *settings = &import->run->settings;
-    return (fs_facts_set(settings, "import-file", "%s", name) &&
-            fs_facts_set(settings, "import-format", "%s", import->tally.format)) ||
-           FS_NO_MEMORY(error);
+    import->spellings.any_case = import->devices.names.any_case = true;
+    fs_import_set_duplex(import, FS_DUPLEX_NO);
+    struct stat status;
+    bool is_folder = strcmp(import->path, "-") != 0 && stat(import->path, &status) == 0 &&
+                     S_ISDIR(status.st_mode);
+    return (is_folder ? fs_import_nccl_folder(import, error) : read_file(import, error)) &&
+           check_options_were_used(import, error) && fs_import_settle(import, error) &&
+           record_origin(import, error);
 }
 
 struct fs_import *fs_import_read(const char *path, const struct fs_import_options *options,
@@ -225,7 +210,8 @@ struct fs_import *fs_import_read(const char *path, const struct fs_import_option
         return NULL;
     }
     import->options = options;
-    if (check_options(import, error) && read_file(import, path, error))
+    import->path = path;
+    if (check_options(import, error) && read_input(import, error))
         return import;
     fs_import_destroy(import);
     return NULL;
@@ -238,7 +224,11 @@ void fs_import_destroy(struct fs_import *import)
     fs_table_destroy(import->table);
     fs_textfile_close(import->file);
     fs_run_destroy(import->run);
-    fs_names_clear(&import->nodes);
+    fs_facts_clear(&import->tally.how);
+    fs_names_clear(&import->files);
+    fs_names_clear(&import->spellings);
+    fs_names_clear(&import->devices.names);
+    free(import->node_of_spelling);
     fs_names_clear(&import->errors);
     free(import->drafts);
     free(import->cells);

@@ -40,7 +40,7 @@ static bool take_gbps(struct fs_import *import, const char *field, uint32_t line
                       struct fs_error *error)
 {
     struct fs_imported_cell cell = {.line = line};
-    bool done = fs_import_rate(import, field, 1, &cell, error);
+    bool done = fs_import_rate(import, field, "", &cell, error);
     *gbps = cell.gbps;
     return done;
 }

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "formats/importer.h"
 
+#define MAX_PASSES 1024
+
 /* A one-way test written as a full matrix has nothing but zeros on one side of the diagonal. */
 static bool zeros_fill_a_triangle(const struct fs_import *import)
 {
@@ -43,6 +45,24 @@ static void settle_zeros(struct fs_import *import)
     import->cell_count = kept;
 }
 
+/* A reading of both directions stands for the second too, unless the file gives that itself. */
+static bool mirror_cells(struct fs_import *import, struct fs_error *error)
+{
+    size_t count = import->cell_count;
+    if (2 * count > FS_MAX_IMPORT_CELLS)
+        return FS_FAIL(error, "the file is past the limit of %d readings", FS_MAX_IMPORT_CELLS);
+    if (!FS_RESERVE(import->cells, import->cell_capacity, 2 * count))
+        return FS_NO_MEMORY(error);
+    for (size_t i = 0; i < count; i++) {
+        struct fs_imported_cell cell = import->cells[i];
+        cell.src = import->cells[i].dst;
+        cell.dst = import->cells[i].src;
+        cell.mirrored = true;
+        import->cells[import->cell_count++] = cell;
+    }
+    return true;
+}
+
 static int compare_names(const void *left, const void *right, void *nodes)
 {
     const struct fs_imported_node *all = nodes;
@@ -73,7 +93,7 @@ static bool attach_leaves(struct fs_run *run, uint32_t node, const struct fs_imp
 static bool build_run(struct fs_import *import, struct fs_error *error)
 {
     struct fs_run *draft = import->run;
-    struct fs_run *run = fs_run_create((uint32_t)import->nodes.count, import->rail_count, error);
+    struct fs_run *run = fs_run_create((uint32_t)import->draft_count, import->rail_count, error);
     if (!run)
         return false;
     uint16_t order[FS_MAX_NODES], place[FS_MAX_NODES];
@@ -90,8 +110,9 @@ static bool build_run(struct fs_import *import, struct fs_error *error)
         struct fs_imported_cell *cell = &import->cells[i];
         cell->src = place[cell->src];
         cell->dst = place[cell->dst];
-        if (!import->steps)
+        if (!import->steps && !import->steps_given)
             cell->step = cell->src;
+        import->steps_a_pass = FS_MAX(import->steps_a_pass, cell->step + 1);
     }
     run->source = draft->source;
     run->mode = draft->mode;
@@ -117,6 +138,8 @@ static int compare_cells(const void *left, const void *right)
     const struct fs_imported_cell *a = left, *b = right;
     if (key_of(a) != key_of(b))
         return key_of(a) < key_of(b) ? -1 : 1;
+    if (a->mirrored != b->mirrored)
+        return a->mirrored - b->mirrored;
     return (a->line > b->line) - (a->line < b->line);
 }
 
@@ -134,9 +157,13 @@ static bool refuse_duplicate(const struct fs_import *import, const struct fs_imp
                              const struct fs_imported_cell *cell, const char *remedy,
                              struct fs_error *error)
 {
-    fs_error_set(error, "%s to %s on rail %u already has a reading on line %u; %s",
-                 import->run->nodes[cell->src].name, import->run->nodes[cell->dst].name, cell->rail,
-                 first->line, remedy);
+    const char *src = import->run->nodes[cell->src].name, *dst = import->run->nodes[cell->dst].name;
+    if (!import->file)
+        return FS_FAIL(error, "%s and %s both have a reading of %s and %s; %s",
+                       import->files.names[first->line], import->files.names[cell->line], src, dst,
+                       remedy);
+    fs_error_set(error, "%s to %s on rail %u already has a reading on line %u; %s", src, dst,
+                 cell->rail, first->line, remedy);
     return fs_textfile_blame(import->file, cell->line, error);
 }
 
@@ -152,18 +179,22 @@ static bool settle_duplicates(struct fs_import *import, struct fs_error *error)
         if (i == 0 || key_of(&cell) != key_of(&first)) {
             first = cell;
             pass = 0;
+        } else if (cell.mirrored && !first.mirrored) {
+            continue;
         } else if (repeats) {
-            if (++pass == FS_MAX_IMPORT_STEPS / FS_MAX_NODES)
+            if (++pass == MAX_PASSES)
                 return refuse_duplicate(import, &first, &cell, "the limit is 1024 a pair", error);
-            cell.step += pass * FS_MAX_NODES;
+            cell.step += pass * import->steps_a_pass;
         } else if (cell.status == first.status && (cell.gbps == first.gbps || isnan(cell.gbps))) {
-            import->tally.duplicates++;
+            import->tally.duplicates += !cell.mirrored;
             continue;
         } else {
             return refuse_duplicate(import, &first, &cell,
                                     import->steps ? "import each run alone"
-                                                  : "remove one, add a rail column, or give "
-                                                    "--repeats to keep both",
+                                    : !import->file
+                                        ? "remove one, or give --repeats to keep both"
+                                        : "remove one, add a rail or device column, or give "
+                                          "--repeats to keep both",
                                     error);
         }
         import->tally.failed += !fs_status_has_rate(cell.status);
@@ -173,15 +204,38 @@ static bool settle_duplicates(struct fs_import *import, struct fs_error *error)
     return true;
 }
 
+static bool describe(struct fs_import *import, struct fs_error *error)
+{
+    size_t merged = 0;
+    const struct fs_imported_node *example = NULL;
+    for (size_t i = 0; i < import->draft_count; i++) {
+        if (strlen(import->drafts[i].node.name) < strlen(import->drafts[i].longest_name) &&
+            !strchr(import->drafts[i].longest_name, ':') && merged++ == 0)
+            example = &import->drafts[i];
+    }
+    static const char *const both[] = {
+        [FS_DUPLEX_EACH] = "both; a value counts for each direction",
+        [FS_DUPLEX_SUM] = "both; a value is taken as their sum, and halved (see --duplex)"};
+    return (!both[import->duplex] ||
+            FS_IMPORT_SAY(import, error, "direction", "%s", both[import->duplex])) &&
+           (!import->rows_have_units || FS_IMPORT_SAY(import, error, "unit", "each row's own")) &&
+           (!example ? FS_IMPORT_SAY(import, error, "hosts", "%zu", import->draft_count)
+                     : FS_IMPORT_SAY(import, error, "hosts",
+                                     "%zu, %zu of them under two names, such as %s and %s",
+                                     import->draft_count, merged, example->node.name,
+                                     example->longest_name));
+}
+
 bool fs_import_settle(struct fs_import *import, struct fs_error *error)
 {
     if (!import->steps)
         settle_zeros(import);
     if (import->cell_count == 0) {
         fs_error_set(error, "the file ends with no reading between two nodes");
-        return fs_textfile_blame(import->file, fs_textfile_line(import->file), error);
+        return import->file && fs_import_blame(import, error);
     }
-    if (!build_run(import, error))
+    if ((import->duplex != FS_DUPLEX_NO && !mirror_cells(import, error)) ||
+        !describe(import, error) || !build_run(import, error))
         return false;
     sort_cells(import);
     if (!settle_duplicates(import, error))

@@ -34,8 +34,8 @@ static bool store_steps(const struct fs_import *import, struct fs_store *store,
     bool done = true;
     for (uint32_t at = 0, id = 0; done && at < import->cell_count; id++) {
         uint32_t key = import->cells[at].step;
-        result.step =
-            import->steps ? import->steps[key] : (struct fs_step){.attempt = key / FS_MAX_NODES};
+        result.step = import->steps ? import->steps[key]
+                                    : (struct fs_step){.attempt = key / import->steps_a_pass};
         result.step.id = id;
         if (result.step.started_at == 0)
             result.step.started_at = import->now;

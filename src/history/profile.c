@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "text/table.h"
 
 const struct fs_figure_kind fs_figures[FS_FIGURE_COUNT] = {
     {"tx_gbps", "tx rate", FS_SIGNAL_COUNT, 0},
@@ -155,7 +156,7 @@ const char *fs_comparison_setting(const struct fs_run *run, const char *name)
     if (strcmp(name, "verify") == 0)
         return value && strcmp(value, "full") == 0 ? value : "";
     if (strcmp(name, "import-format") == 0)
-        return value && strcmp(value, "mpigraph") == 0 ? value : "";
+        return value && !fs_heading_is(value, "list|matrix|export") ? value : "";
     return value ? value : "";
 }
 
@@ -165,7 +166,7 @@ const char *fs_next_mismatch(const struct fs_run *a, const struct fs_run *b, siz
         "source",        "import-source", "import-format", "transport",        "size",
         "qps",           "depth",         "gid-index",     "roce-version",     "address-family",
         "traffic-class", "service-level", "pkey",          "relaxed-ordering", "interface",
-        "rails-at-once", "max-pairs",     "verify"};
+        "rails-at-once", "max-pairs",     "verify",        "import-test"};
     while (*at < FS_COUNT(names)) {
         const char *name = names[(*at)++];
         if (strcmp(fs_comparison_setting(a, name), fs_comparison_setting(b, name)) != 0)

@@ -17,13 +17,21 @@ static bool is_letter(char byte)
     return isalpha((unsigned char)byte);
 }
 
+/* As in "bandwidthMbps" and "AvgBW". A unit's prefix, as in kB and MiB, is no word. */
+static bool opens_camel_word(const char *word, size_t at)
+{
+    if (at < 2 || !islower((unsigned char)word[at - 1]) || !isupper((unsigned char)word[at]))
+        return false;
+    return at > 2 || word[1] != 'i';
+}
+
 /* Moves *at to the next run of letters, and returns its length. */
 static size_t next_word(const char **at)
 {
     while (**at && !is_letter(**at))
         ++*at;
     size_t length = 0;
-    while (is_letter((*at)[length]))
+    while (is_letter((*at)[length]) && !opens_camel_word(*at, length))
         length++;
     return length;
 }
@@ -97,6 +105,17 @@ double fs_rate_unit(const char *heading)
                    1e9;
     }
     return 0;
+}
+
+const char *fs_rate_unit_name(double unit)
+{
+    static const char *const names[] = {"bit/s", "byte/s", "kb/s",  "kB/s",  "Mb/s",  "MB/s",
+                                        "Gb/s",  "GB/s",   "Tb/s",  "TB/s",  "Kib/s", "KiB/s",
+                                        "Mib/s", "MiB/s",  "Gib/s", "GiB/s", "Tib/s", "TiB/s"};
+    for (size_t i = 0; i < FS_COUNT(names); i++)
+        if (fs_rate_unit(names[i]) == unit)
+            return names[i];
+    return "unknown";
 }
 
 double fs_time_unit(const char *heading)
@@ -194,7 +213,7 @@ bool fs_number_read(struct fs_number_reader *reader, const char *text, size_t li
     return true;
 }
 
-bool fs_number_reader_finish(const struct fs_number_reader *reader, size_t *line,
+bool fs_number_reader_finish(const struct fs_number_reader *reader, bool plausible, size_t *line,
                              struct fs_error *error)
 {
     bool commas = reader->certain[1].line > 0;
@@ -204,6 +223,8 @@ bool fs_number_reader_finish(const struct fs_number_reader *reader, size_t *line
         return FS_FAIL(error, "'%s' has a decimal comma, but '%s' on line %zu has a decimal point",
                        reader->certain[1].text, reader->certain[0].text, reader->certain[0].line);
     }
+    if (odd->line == 0 && plausible && !commas && reader->certain[0].line == 0)
+        odd = &reader->doubtful[0];
     *line = odd->line;
     return odd->line == 0 || FS_FAIL(error,
                                      "'%s' may have a decimal mark or a thousands separator; "

@@ -12,6 +12,8 @@
 /* Gb/s in one of the unit that a heading names; 0 for none; FS_UNIT_UNCLEAR for "gb/s". */
 double fs_rate_unit(const char *heading);
 
+const char *fs_rate_unit_name(double unit); /* "MB/s" for 0.008 */
+
 /* Microseconds in one of the unit that a heading names; 0 for none. */
 double fs_time_unit(const char *heading);
 
@@ -37,8 +39,11 @@ struct fs_number_reader {
 bool fs_number_read(struct fs_number_reader *reader, const char *text, size_t line, double *value,
                     struct fs_error *error);
 
-/* After the last number: fails, and sets *line, if any may have been misread. */
-bool fs_number_reader_finish(const struct fs_number_reader *reader, size_t *line,
+/*
+ * After the last number: fails, and sets *line, if any may have been misread. 1.234 has a decimal
+ * point unless the file has decimal commas, or the caller finds a thousandfold value `plausible`.
+ */
+bool fs_number_reader_finish(const struct fs_number_reader *reader, bool plausible, size_t *line,
                              struct fs_error *error);
 
 bool fs_looks_numeric(const char *text);

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/array.h"
 
@@ -23,13 +24,33 @@ struct fs_table {
     unsigned char separator;
     size_t first_line, rows;
     size_t margin; /* empty columns at the left */
+    size_t width;  /* of the first row, with the margin */
+    bool header_is_comment;
 };
+
+/* Split at blanks, "Rate (Gb/s)" and perftest's "BW average[Gb/sec]" are each one heading. */
+static bool continues_heading(const struct splitter *splitter, const char *word, size_t length)
+{
+    static const char stem[] = "BW";
+    if (splitter->count == 0)
+        return false;
+    if (*word == '(' || (*word == '[' && length > 1 && isalpha((unsigned char)word[1])))
+        return true;
+    return memchr(word, '[', length) && splitter->length >= sizeof stem &&
+           strcasecmp(splitter->text + splitter->length - sizeof stem, stem) == 0;
+}
 
 static void keep_field(void *field, size_t length, void *context)
 {
     struct splitter *splitter = context;
-    if (length == 0 && csv_get_delim(&splitter->parser) == ' ')
-        return;
+    if (csv_get_delim(&splitter->parser) == ' ') {
+        if (length == 0)
+            return;
+        if (continues_heading(splitter, field, length)) {
+            splitter->text[splitter->length - 1] = ' ';
+            splitter->count--;
+        }
+    }
     if (!FS_RESERVE(splitter->text, splitter->text_capacity, splitter->length + length + 1) ||
         !FS_RESERVE(splitter->fields, splitter->field_capacity, splitter->count + 1)) {
         splitter->out_of_memory = true;
@@ -89,19 +110,44 @@ static void feed_line(struct splitter *splitter, const char *line, size_t length
     feed(splitter, "\n", 1);
 }
 
+/* Markdown's **bold** and `code`. */
+static char *without_emphasis(char *field)
+{
+    size_t length = strlen(field);
+    for (; length > 2 && strchr("*`", *field) && field[length - 1] == *field; length -= 2) {
+        field[length - 1] = '\0';
+        field++;
+    }
+    return field;
+}
+
+static bool is_dashes(const char *field)
+{
+    return field[strspn(field, "-:")] == '\0' && strstr(field, "--");
+}
+
 static void finish_row(struct splitter *splitter, struct fs_row *row)
 {
     row->fields = splitter->fields;
     row->written = splitter->count;
     row->count = 0;
+    bool bars = csv_get_delim(&splitter->parser) == '|';
     char *field = splitter->text;
     for (size_t i = 0; splitter->complete && i < splitter->count; i++) {
         size_t size = strlen(field) + 1;
-        row->fields[i] = fs_trim(field);
+        row->fields[i] = bars ? without_emphasis(fs_trim(field)) : fs_trim(field);
         if (*row->fields[i])
             row->count = i + 1;
         field += size;
     }
+    /* The rule under a header, if a spreadsheet has since quoted it or added a column. */
+    for (size_t i = 0; i + 1 < FS_MIN(row->count, 3U); i++)
+        if (is_dashes(row->fields[i]) && is_dashes(row->fields[i + 1]) &&
+            (i == 0 || !*row->fields[0]))
+            row->count = 0;
+    /* A bar that closes a frame opens no field. */
+    if (bars && row->count > 0 && row->count < row->written && !*row->fields[0])
+        row->written--;
 }
 
 static bool is_comment(const char *line)
@@ -109,17 +155,75 @@ static bool is_comment(const char *line)
     return line[strspn(line, " ")] == '#';
 }
 
+/* A line drawn under a header or round a table, or a Markdown fence. */
+static bool is_rule(const char *line)
+{
+    line += strspn(line, " \t");
+    size_t length = strspn(line, "-=+|:,; \t");
+    if (line[length] && line[length] != '\n')
+        return strncmp(line, "```", 3) == 0;
+    return memchr(line, '-', length) || memchr(line, '=', length);
+}
+
+/*
+ * Whether the # at `mark` opens a comment. It does not in "Leaf #2", "Test #", "#N/A" or perftest's
+ * "#bytes". Before the last of `width` fields, what has separators after it is the rest of the row.
+ */
+static bool opens_comment(const char *mark, const char *end, unsigned char separator, size_t field,
+                          size_t width)
+{
+    static const char *const words[] = {"bytes", "iterations", "N/A"};
+    const char *text = mark + 1;
+    for (size_t i = 0; i < FS_COUNT(words); i++)
+        if (strncasecmp(text, words[i], strlen(words[i])) == 0)
+            return false;
+    bool after_blank = isblank((unsigned char)mark[-1]), before_blank = *text == ' ';
+    if (isdigit((unsigned char)*text) || (!after_blank && !before_blank))
+        return false;
+    if (separator == ' ' || !memchr(text, separator, (size_t)(end - text)))
+        return true;
+    return width > 0 ? field >= width : before_blank && text[strspn(text, " ")] != (char)separator;
+}
+
+/* The length of a row's first line, less its comment. `width` is 0 while it is unknown. */
+static size_t length_before_comment(const char *line, size_t length, unsigned char separator,
+                                    size_t width)
+{
+    if (!memchr(line, '#', length))
+        return length;
+    bool quoted = false;
+    for (size_t at = 0, fields = 1; at < length; at++) {
+        quoted ^= line[at] == '"';
+        fields += !quoted && line[at] == (char)separator;
+        if (at > 0 && !quoted && line[at] == '#' &&
+            opens_comment(line + at, line + length, separator, fields, width))
+            return at;
+    }
+    return length;
+}
+
+static void split_line(struct splitter *splitter, unsigned char separator, const char *line,
+                       struct fs_row *row)
+{
+    begin_row(splitter, separator);
+    if (!is_comment(line) && !is_rule(line))
+        feed_line(splitter, line, length_before_comment(line, strcspn(line, "\n"), separator, 0));
+    finish_row(splitter, row);
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\n");
+    return line + (*line == '\n');
+}
+
 /* Splits the next line at *at that has any field, and moves past it. */
 static void peek_row(struct splitter *splitter, unsigned char separator, const char **at,
                      struct fs_row *row)
 {
     for (row->count = row->written = 0; **at && row->count == 0; row->line++) {
-        size_t length = strcspn(*at, "\n");
-        begin_row(splitter, separator);
-        if (!is_comment(*at))
-            feed_line(splitter, *at, length);
-        finish_row(splitter, row);
-        *at += length + ((*at)[length] == '\n');
+        split_line(splitter, separator, *at, row);
+        *at = next_line(*at);
     }
 }
 
@@ -142,25 +246,64 @@ static struct fs_row without_margin(struct fs_row row, size_t margin)
     return row;
 }
 
+static bool passes(const struct fs_table_search *wanted, struct fs_row row, struct fs_row next,
+                   size_t *margin)
+{
+    *margin = FS_MIN(margin_of(&row), margin_of(&next));
+    row = without_margin(row, *margin);
+    next = without_margin(next, *margin);
+    return wanted->test(&row, &next, wanted->context);
+}
+
 /* The line of the first row that passes, or 0. */
-static size_t search(const char *head, unsigned char separator, fs_row_test *test,
-                     struct splitter pair[2], size_t *margin)
+static size_t search_rows(const char *head, unsigned char separator,
+                          const struct fs_table_search *wanted, struct splitter pair[2],
+                          size_t *margin)
 {
     struct fs_row row = {0};
     peek_row(&pair[0], separator, &head, &row);
     while (row.count > 0 && row.ordinal <= FS_MAX_TITLE_ROWS) {
         struct fs_row next = {.line = row.line, .ordinal = row.ordinal + 1};
         peek_row(&pair[next.ordinal % 2], separator, &head, &next);
-        *margin = FS_MIN(margin_of(&row), margin_of(&next));
-        struct fs_row shifted[2] = {without_margin(row, *margin), without_margin(next, *margin)};
-        if (test(&shifted[0], &shifted[1]))
+        if (passes(wanted, row, next, margin))
             return row.line;
         row = next;
     }
     return 0;
 }
 
+/* The line of the last comment before the first row, if it passes and is as wide; or 0. */
+static size_t search_comment(const char *head, unsigned char separator,
+                             const struct fs_table_search *wanted, struct splitter pair[2],
+                             size_t *margin)
+{
+    struct fs_row row = {0}, next = {.ordinal = 1};
+    for (size_t line = 1; *head && next.count == 0; line++, head = next_line(head)) {
+        if (is_comment(head) && !is_rule(head + strspn(head, " #"))) {
+            split_line(&pair[0], separator, head + strspn(head, " #"), &row);
+            row.line = line;
+        }
+        split_line(&pair[1], separator, head, &next);
+    }
+    bool fits = row.count > 0 && row.written == next.written;
+    return fits && passes(wanted, row, next, margin) ? row.line : 0;
+}
+
+static bool passes_plain_test(const struct fs_row *row, const struct fs_row *next,
+                              const void *context)
+{
+    fs_row_test *const *test = context;
+    return (*test)(row, next);
+}
+
 bool fs_table_seek(struct fs_table *table, fs_row_test *test, bool *found, struct fs_error *error)
+{
+    struct fs_table_search wanted = {.test = passes_plain_test, .context = &test};
+    return fs_table_search(table, &wanted, found, error);
+}
+
+bool fs_table_search(struct fs_table *table, const struct fs_table_search *wanted, bool *found,
+                     struct fs_error *error)
 {
     struct splitter pair[2];
     init_splitter(&pair[0]);
@@ -170,12 +313,13 @@ bool fs_table_seek(struct fs_table *table, fs_row_test *test, bool *found, struc
     for (const char *separator = "\t;,| "; *separator && !(*found && *separator == ' ');
          separator++) {
         size_t margin = 0;
-        size_t line =
-            search(fs_textfile_head(table->file), (unsigned char)*separator, test, pair, &margin);
+        size_t line = (wanted->in_comment ? search_comment : search_rows)(
+            fs_textfile_head(table->file), (unsigned char)*separator, wanted, pair, &margin);
         if (line > 0 && (!*found || line < table->first_line)) {
             *found = true;
             table->first_line = line;
             table->margin = margin;
+            table->header_is_comment = wanted->in_comment;
             table->separator = (unsigned char)*separator;
         }
     }
@@ -192,12 +336,16 @@ static bool read_row(struct fs_table *table, char *line, struct fs_row *row, str
     begin_row(&table->splitter, table->separator);
     for (size_t size = 0; line && size <= FS_MAX_LINE;) {
         size_t length = strlen(line);
+        if (size == 0)
+            length = length_before_comment(line, length, table->separator, table->width);
         size += length + 1;
         feed_line(&table->splitter, line, length);
         if (table->splitter.out_of_memory)
             return FS_NO_MEMORY(error);
         if (table->splitter.complete) {
             finish_row(&table->splitter, row);
+            if (table->width == 0)
+                table->width = row->count;
             *row = without_margin(*row, table->margin);
             return true;
         }
@@ -217,11 +365,19 @@ bool fs_table_next(struct fs_table *table, struct fs_row *row, struct fs_error *
             return false;
         if (!line)
             break;
-        if (fs_textfile_line(table->file) >= table->first_line && !is_comment(line) &&
+        size_t number = fs_textfile_line(table->file);
+        if (number == table->first_line && table->header_is_comment)
+            line += strspn(line, " #");
+        if (number >= table->first_line && !is_comment(line) && !is_rule(line) &&
             !read_row(table, line, row, error))
             return false;
     }
     return true;
+}
+
+bool fs_table_splits_at_blanks(const struct fs_table *table)
+{
+    return table->separator == ' ';
 }
 
 struct fs_table *fs_table_create(struct fs_textfile *file, struct fs_error *error)
@@ -260,14 +416,14 @@ static int next_letter(const char **at, char end)
 
 bool fs_heading_is(const char *heading, const char *choices)
 {
-    for (const char *choice = choices; choice; choice = strchr(choice, '|')) {
-        choice += *choice == '|';
+    for (const char *choice = choices;; choice++) {
         const char *at = heading;
         for (int letter; (letter = next_letter(&at, '\0')) == next_letter(&choice, '|');)
             if (letter == 0)
                 return true;
+        if (!(choice = strchr(choice, '|')))
+            return false;
     }
-    return false;
 }
 
 int fs_row_find(const struct fs_row *row, const char *choices)

@@ -1,6 +1,6 @@
 /*
  * Rows of a user's CSV file, as spreadsheets and people save it: separated by commas, semicolons,
- * tabs, bars or blanks, under a title, with empty rows and # comments.
+ * tabs, bars or blanks, under a title, with empty rows and # comments, or as Markdown.
  */
 #ifndef FS_TEXT_TABLE_H
 #define FS_TEXT_TABLE_H
@@ -33,6 +33,19 @@ typedef bool fs_row_test(const struct fs_row *row, const struct fs_row *next);
  */
 bool fs_table_seek(struct fs_table *table, fs_row_test *test, bool *found, struct fs_error *error);
 
+struct fs_table_search {
+    bool (*test)(const struct fs_row *row, const struct fs_row *next, const void *context);
+    const void *context;
+    bool in_comment; /* tests only the comment above the first row, where numpy puts a header */
+};
+
+/* fs_table_seek, for a test that needs more than the rows. */
+bool fs_table_search(struct fs_table *table, const struct fs_table_search *wanted, bool *found,
+                     struct fs_error *error);
+
+/* If so, an empty field leaves no trace, and those after it move left. */
+bool fs_table_splits_at_blanks(const struct fs_table *table);
+
 bool fs_table_next(struct fs_table *table, struct fs_row *row, struct fs_error *error);
 
 /* "" past the row's end, and for a column of -1. */
@@ -41,7 +54,7 @@ static inline const char *fs_row_field(const struct fs_row *row, int column)
     return column >= 0 && (size_t)column < row->count ? row->fields[column] : "";
 }
 
-/* Whether a heading is one of "a|b|c", whatever its case, blanks and punctuation. */
+/* Whether a heading is one of "a|b|c", whatever its case, blanks and punctuation. "|a" fits "". */
 bool fs_heading_is(const char *heading, const char *choices);
 
 /* The first column with such a heading, or -1. */

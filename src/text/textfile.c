@@ -201,6 +201,21 @@ bool fs_textfile_next(struct fs_textfile *file, char **line, struct fs_error *er
     return true;
 }
 
+bool fs_textfile_read(struct fs_textfile *file, char *buffer, size_t size, size_t *length,
+                      struct fs_error *error)
+{
+    *length = 0;
+    while (file->start == file->end && !file->ended)
+        if (!read_chunk(file, error))
+            return false;
+    *length = FS_MIN(size, file->end - file->start);
+    memcpy(buffer, file->text + file->start, *length);
+    file->start += *length;
+    for (size_t i = 0; i < *length; i++)
+        file->line += buffer[i] == '\n';
+    return true;
+}
+
 const char *fs_textfile_name(const struct fs_textfile *file)
 {
     return file->name;

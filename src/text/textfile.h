@@ -22,6 +22,10 @@ const char *fs_textfile_head(const struct fs_textfile *file);
 /* Sets *line, without its ending, or to NULL at the end. The caller may change it. */
 bool fs_textfile_next(struct fs_textfile *file, char **line, struct fs_error *error);
 
+/* For a parser that takes no lines. *length is 0 at the end. */
+bool fs_textfile_read(struct fs_textfile *file, char *buffer, size_t size, size_t *length,
+                      struct fs_error *error);
+
 const char *fs_textfile_name(const struct fs_textfile *file);
 size_t fs_textfile_line(const struct fs_textfile *file); /* of the last line read, from 1 */
 

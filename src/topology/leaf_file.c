@@ -1,12 +1,22 @@
 #include "topology/leaf_file.h"
 
+#include "text/kinds.h"
 #include "topology/leaf_file_map.h"
 
 static bool read_any_format(struct fs_leaf_map *map, struct fs_textfile *file,
                             struct fs_error *error)
 {
-    if (fs_leaf_file_is_slurm(fs_textfile_head(file)))
+    const char *head = fs_textfile_head(file);
+    if (fs_leaf_file_is_slurm(head))
         return fs_leaf_file_read_slurm(map, file, error);
+    if (fs_leaf_file_is_yaml(head))
+        return fs_leaf_file_read_yaml(map, file, error);
+    const struct fs_file_kind *kind = fs_file_kind_of(head);
+    if (kind)
+        return FS_FAIL(error, "%s is %s; %s", fs_textfile_name(file), kind->title,
+                       kind->subject == FS_FILE_OF_CABLING
+                           ? "give cabling with --fabric, not --topology"
+                           : "--topology takes Slurm's topology or a node,switch table");
     return fs_leaf_file_read_table(map, file, error);
 }
 

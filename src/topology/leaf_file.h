@@ -1,4 +1,4 @@
-/* Which leaf each node hangs on: Slurm's topology.conf, or a node,switch CSV. */
+/* Which leaf each node hangs on: Slurm's topology in any of its forms, or a node,switch table. */
 #ifndef FS_TOPOLOGY_LEAF_FILE_H
 #define FS_TOPOLOGY_LEAF_FILE_H
 

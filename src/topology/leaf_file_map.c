@@ -134,10 +134,13 @@ static bool add_hosts(struct fs_leaf_map *map, const char *hosts, const char *po
         return FS_FAIL(error, "switch: %s", error->text);
     if (*port && !fs_name_check(port, FS_NAME_SIZE, error))
         return FS_FAIL(error, "port: %s", error->text);
+    char name[FS_LEAF_SIZE];
+    size_t length = strlen(leaf); /* as in DNS, a last dot changes nothing */
+    fs_copy(name, length + (length == 1 || leaf[length - 1] != '.'), leaf);
     struct mention added = {NONE, NONE, NONE};
     /* soperator files the nodes whose place it has not learnt under a switch of this name. */
-    bool is_switch = strcasecmp(leaf, "unknown") != 0;
-    if ((is_switch && (added.leaf = fs_names_add(&map->leaves, leaf)) < 0) ||
+    bool is_switch = strcasecmp(name, "unknown") != 0;
+    if ((is_switch && (added.leaf = fs_names_add(&map->leaves, name)) < 0) ||
         (*port && (added.port = fs_names_add(&map->ports, port)) < 0))
         return FS_NO_MEMORY(error);
     struct fs_hostlist list = {0};

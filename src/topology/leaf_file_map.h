@@ -25,6 +25,9 @@ bool fs_leaf_map_apply(const struct fs_leaf_map *map, const char *path, struct f
 bool fs_leaf_file_is_slurm(const char *head);
 bool fs_leaf_file_read_slurm(struct fs_leaf_map *map, struct fs_textfile *file,
                              struct fs_error *error);
+bool fs_leaf_file_is_yaml(const char *head);
+bool fs_leaf_file_read_yaml(struct fs_leaf_map *map, struct fs_textfile *file,
+                            struct fs_error *error);
 bool fs_leaf_file_read_table(struct fs_leaf_map *map, struct fs_textfile *file,
                              struct fs_error *error);
 

@@ -27,10 +27,11 @@ static bool read_rows(struct fs_leaf_map *map, struct fs_textfile *file, struct 
         (!headed && !fs_table_seek(table, is_bare_pair, &found, error)))
         return false;
     if (!found)
-        return FS_FAIL(error,
-                       "%s is neither Slurm's topology.conf nor a table with the columns "
-                       "node,switch",
-                       fs_textfile_name(file));
+        return FS_FAIL(
+            error,
+            "%s is neither Slurm's topology.conf or topology.yaml nor a table with the columns "
+            "node,switch",
+            fs_textfile_name(file));
     int node = 0, leaf = 1, port = -1;
     size_t width = 2;
     struct fs_row row;

@@ -30,6 +30,28 @@ def query(db, sql, *parameters):
         return connection.execute(sql, parameters).fetchall()
 
 
+class Loader:
+    """Imports text, bytes or a path into a database of its own."""
+
+    def __init__(self, folder):
+        self.folder, self.db = folder, folder / "sweep.db"
+
+    def __call__(self, content, *options, expect=0):
+        path = content
+        if isinstance(content, (str, bytes)):
+            path = self.folder / "input"
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return run("fabsweep", "import", "--db", self.db, path, *options, expect=expect)
+
+    def cells(self, columns="src, dst, rail, round(gbps, 6)"):
+        return query(self.db, f"SELECT {columns} FROM matrix ORDER BY src, dst, rail, attempt")
+
+    def refusal(self, content, *options):
+        message = self(content, *options, expect=2).stderr
+        assert not self.db.exists()
+        return message
+
+
 def read_json(command, db, *options):
     done = run("fabsweep", command, "--db", db, "--json", *options, expect=(0, 1, 3))
     return json.loads(done.stdout)

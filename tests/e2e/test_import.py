@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from conftest import run
-from imported import SEEDS, add_run, hosts, query
+from imported import SEEDS, Loader, add_run, hosts, query
 
 LIST = "src,dst,gbps\na,b,96.25\nb,a,1200.5\n"
 CELLS = [("a", "b", 0, 96.25), ("b", "a", 0, 1200.5)]
@@ -14,16 +14,7 @@ MPIGRAPH = (SEEDS / "import" / "mpigraph.txt").read_text()
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content, *options, expect=0):
-        path = tmp_path / "input"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return run("fabsweep", "import", "--db", load.db, path, *options, expect=expect)
-
-    def cells(columns="src, dst, rail, round(gbps, 6)"):
-        return query(load.db, f"SELECT {columns} FROM matrix ORDER BY src, dst, rail, attempt")
-
-    load.db, load.cells = tmp_path / "sweep.db", cells
-    return load
+    return Loader(tmp_path)
 
 
 SAME = {
@@ -43,6 +34,33 @@ SAME = {
     "matrix": "Gb/s,a,b\na,-,96.25\nb,1200.5,0\n",
     "matrix in another order": "Rates from row to column\n;gbps;b;a\n;a;96.25;\n;b;;1200.5\n",
     "matrix by receiver": "dst\\src Gb/s,a,b\na,,1200.5\nb,96.25,\n",
+    "Markdown": "```\n| src | dst | gbps |\n|:--|---|--:|\n| **a** | `b` | 96.25 |\n| b | a | 1200.5 |\n",
+    "Markdown matrix": "| Gb/s | a | b |\n|-|-|-|\n| a | | 96.25 |\n| b | 1200.5 | |\n",
+    "quoted rule": 'src,dst,gbps,note\n"---","---","---",x\na,b,96.25\nb,a,1200.5\n',
+    "a name at one end only": "client,client_ip,server_ip,gbps\nx,a,b,96.25\ny,b,a,1200.5\n",
+    "rules": "src dst gbps\n--- --- ----\na b 96.25\nb a 1200.5\n============\n",
+    "comments after rows": "gbps,src,dst # all\n96.25,a,b # slow, again\n1200.5,b,a\t#fine\n",
+    "# in headings": "Test #,src,dst,gbps\nrun # 1,a,b,96.25\nrun #2,b,a,1200.5\n",
+    "header in a comment": "# made by numpy\n# dst src gbps\nb a 96.25\na b 1200.5\n",
+    "unit apart from its heading": "src dst Bandwidth (Gb/s) n\na b 96.25 1\nb a 1200.5 2\n",
+    "expectation": "src,dst,wanted,expected_gbps,bw_gbps\na,b,1,400,96.25\nb,a,1,400,1200.5\n",
+    "size": "src,dst,Transfer (GBytes),size_mbit,rate_gbps\na,b,1,2,96.25\nb,a,1,2,1200.5\n",
+    "camel case": "srcHost,dstHost,linkSpeedGbps,avgGbps\na,b,400,96.25\nb,a,400,1200.5\n",
+    "names over addresses": "server_ip,client_ip,server_name,client_name,gbps\n"
+    "10.0.0.2,10.0.0.1,b,a,96.25\n10.0.0.1,10.0.0.2,a,b,1200.5\n",
+    "a source that is a tool": "source,from,to,gbps\niperf,a,b,96.25\niperf,b,a,1200.5\n",
+    "unit column": "src,dst,bw,unit\na,b,96250,Mbits/sec\nb,a,1200.5,Gbits/sec\n",
+    "unit in the cell": "src,dst,bw\na,b,96250 Mb/s\nb,a,1200.5Gbps\n",
+    "short and qualified": "src,dst,gbps\na.x.org,b,96.25\nB.x.org.,a,1200.5\na.x,a,1\n",
+    "qualified rows": "gbps,a,b\na.x.org,,96.25\nb.x.org,1200.5,\n",
+    "FAIL with a rate": "src,dst,gbps,status\na,b,96.25,FAIL\nb,a,1200.5,SUCCESS\n",
+    "perftest's columns": "client server #bytes BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]\n"
+    "a b 2 1 0.1 5\na b 65536 99 96.25 1\nb a 2 1 0.1 5\nb a 65536 1300 1200.5 1\n",
+    "reverse mode": "client,server,direction,gbps\na,b,forward,96.25\na,b,reverse,1200.5\n",
+    "RDMA read": "client,server,test,gbps\na,b,ib_write_bw,96.25\na,b,ib_read_bw,1200.5\n",
+    "R's list": '"src" "dst" "gbps"\n"1" "a" "b" 96.25\n"2" "b" "a" 1200.5\n',
+    "corner with to": "Send rate to (Gb/s),a,b\na,,96.25\nb,1200.5,\n",
+    "corner with from": "Gb/s received from,a,b\na,,1200.5\nb,96.25,\n",
     "CRLF across a read": "#" * 65535 + "\r\n" + LIST,
 }
 
@@ -79,9 +97,9 @@ BAD = {
     "NUL": (LIST + "a\0,c,1\n", 4, "not text"),
     "long name": (LIST + "x" * 256 + ",c,1\n", 4, "longer than 255"),
     "long line": (LIST + "x" * (3 << 20), 4, "longer than 2 MiB"),
-    "no unit": ("src,dst,bandwidth\na,b,1\n", 1, "--unit"),
-    "bits or bytes": ("src,dst,gb/s\na,b,1\n", 1, "bits or bytes"),
-    "two rate columns": ("src,dst,tx_gbps,rx_gbps\na,b,1,2\n", 1, "keep one"),
+    "no unit": ("src,dst,bandwidth\na,b,1\n", 2, "--unit"),
+    "bits or bytes": ("src,dst,gb/s\na,b,1\n", 2, "bits or bytes"),
+    "two rate columns": ("src,dst,tx_gbps,rx_gbps\na,b,1,2\n", 1, "--rate-column"),
     "1,234": ("src;dst;mbps\na;b;980\nb;a;1,234\n", 3, "--decimal"),
     "1.234 among commas": ("src;dst;mbps\na;b;1.234\nb;a;980,5\n", 2, "--decimal"),
     "rail": ("src,dst,rail,gbps\na,b,32,1\n", 2, "from 0 to 31"),
@@ -92,6 +110,26 @@ BAD = {
     "matrix of other rows": ("gbps,a,b\nx,1,2\ny,1,2\n", 2, "must be square"),
     "matrix without names": (",96.1,96.2\n96.1,,96.3\n96.2,96.3,\n", 1, "node names"),
     "mpiGraph cut short": (MPIGRAPH.split("Recv")[0], 9, "Recv block"),
+    "48.442": ("src;dst;MB/s\na;b;48.442\nb;a;980\n", 2, "--decimal"),
+    "only an expectation": ("src,dst,expected_gbps\na,b,400\n", 1, "--rate-column"),
+    "only a link's speed": ("src,dst,link_speed_gbps\na,b,400\n", 1, "a limit"),
+    "an unknown word": ("src,dst,bandwidth,wanted_gbps\na,b,1,2\n", 1, "'bandwidth' and 'wanted"),
+    "two pairs": ("client,server,sender,receiver,gbps\na,b,b,a,1\n", 1, "--src-column"),
+    "no direction": ("node1,node2,gbps\ngpu1,gpu2,1\ngpu2,gpu1,1\n", 1, "--src-column"),
+    "reversed src": ("src,dst,direction,gbps\na,b,rx,1\n", 2, "--src-column"),
+    "sum or each": ("src,dst,bidir_gbps\na,b,700\n", 1, "--duplex"),
+    "unit against heading": ("src,dst,gbps,unit\na,b,941,Mb/s\n", 2, "the row says 'Mb/s'"),
+    "row of a latency": ("src,dst,value,unit\na,b,2,us\n", 2, "no unit of a rate"),
+    "two domains": ("src,dst,gbps\na,b.x,1\na,b.y,1\nb,a,1\n", 4, "b may be b.x or b.y"),
+    "two domains later": ("src,dst,gbps\nb,a,1\na,b.x,1\na,b.y,1\n", 4, "b may be b.x or b.y"),
+    "a gap among blanks": ("src dst gbps lat_us\na b 96 2\nb a 2\n", 3, "which is missing"),
+    "corner both ways": ("Gb/s to,a,b\na,,1\nb,2,\n", 2, "--sender"),
+    "corner of columns": ("gbps col=src row=dst,a,b\na,,1\nb,2,\n", 2, "--sender"),
+    "latency list": ("src,dst,latency_us\na,b,2\n", 1, "latencies only"),
+    "latency matrix": ("Latency (us)\n,a,b\na,,1\nb,2,\n", 3, "latencies only"),
+    "pandas cut short": ("a ... z\na NaN ... 1\nz 1 ... NaN\n", 2, "to_csv"),
+    "step": ("src,dst,step,gbps\na,b,warm,1\n", 2, "whole number"),
+    "twice in a step": ("src,dst,step,gbps\na,b,1,1\na,b,1,2\n", 3, "on line 2"),
     "two mpiGraph runs": (MPIGRAPH * 2, 30, "second mpiGraph run"),
 }
 
@@ -150,6 +188,102 @@ def test_options_settle_what_a_file_leaves_open(load):
     assert query(load.db, "SELECT latency_us FROM matrix WHERE run = 2") == [(None,)]
 
 
+@pytest.mark.parametrize(
+    "content, options",
+    [
+        (
+            "x,y,p_gbps,q_gbps\nb,a,1,96.25\na,b,1,1200.5\n",
+            "--src-column y --dst-column 1 --rate-column q_gbps",
+        ),
+        ("client,server,gbps\nb,a,96.25\na,b,1200.5\n", "--src-column server"),
+        (
+            "b,a,7,96.25\na,b,7,1200.5\n",
+            "--src-column 2 --dst-column 1 --rate-column 4 --unit Gb/s",
+        ),
+        ("src,dst,device,gbps\na,b,x,96.25\nb,a,y,1200.5\n", "--device-column none"),
+        ("Gb/s to,a,b\na,,1200.5\nb,96.25,\n", "--sender columns"),
+        ("src;dst;Mb/s\na;b;96.250\nb;a;1.200.500\n", "--decimal comma"),
+        ("a b\na NaN 96.25\nb 1200.5 NaN\n", "--unit Gb/s"),
+        ('"b","a"\n"a",96.25,NA\n"b",NA,1200.5\n', "--unit Gb/s"),
+        ("dst a b\nsrc\na NaN 96.25\nb 1200.5 NaN\n", "--unit Gb/s"),
+        ("src a b\ndst\na NaN 1200.5\nb 96.25 NaN\n", "--unit Gb/s"),
+    ],
+)
+def test_flags_decide_and_data_frames_are_read(load, content, options):
+    load(content, *options.split())
+    assert load.cells() == CELLS
+
+
+def test_an_import_says_what_it_read(load):
+    text = load("server,client,limit_gbps,MB/s\na.x,b,1,2\nb,a,1,2\n").stdout
+    for line in ("rate: column 'MB/s'", "unit: MB/s", "'client' sends to 'server'", "hosts: 2, 1 "):
+        assert line in text
+
+
+def test_a_flag_that_cannot_apply_is_refused(load):
+    assert "does not apply" in load.refusal(LIST, "--sender", "columns")
+    assert "none of the columns 'src'" in load.refusal(LIST, "--rate-column", "bw")
+
+
+def test_names_that_r_mangled_are_restored(load):
+    load('"","n.1","X10.0.0.2"\n"n-1",NA,5\n"10.0.0.2",6,NA\n', "--unit", "Gb/s")
+    assert load.cells() == [("10.0.0.2", "n-1", 0, 6), ("n-1", "10.0.0.2", 0, 5)]
+
+
+def test_a_rate_of_both_directions_fills_the_one_that_is_missing(load):
+    load("src,dst,bidir_gbps\na,b,700\na,c,600\nc,a,500\n", "--duplex", "sum")
+    assert load.cells("src || dst, gbps") == [("ab", 350), ("ac", 300), ("ba", 350), ("ca", 250)]
+
+
+def test_each_device_is_a_rail(load):
+    load("s c mlx5_10\ns c mlx5_2 97.5\nc s mlx5_10 194\n", "--unit", "Gb/s")
+    assert load.cells("src, rail, gbps, status") == [
+        ("c", 0, 97.5, "ok"),
+        ("c", 1, None, "failed"),
+        ("s", 1, 194, "ok"),
+    ]
+    assert query(load.db, "SELECT DISTINCT rail, device FROM ports") == [
+        (0, "mlx5_2"),
+        (1, "mlx5_10"),
+    ]
+
+
+def test_hosts_may_name_one_rail_differently_but_rails_may_not_cross(load):
+    header = "src,src_dev,dst,dst_dev,gbps\n"
+    assert "across rails" in load.refusal(header + "a,ib0,b,ib1,1\na,ib1,b,ib0,1\n")
+    load(header + "a,ib0,b,ib4,1\nb,ib5,a,ib1,2\n")
+    assert load.cells() == [("a", "b", 0, 1), ("b", "a", 1, 2)]
+
+
+def test_sizes_that_differ_by_host_do_not_compare(load):
+    assert "c has no reading" in load.refusal("src,dst,size,gbps\na,b,1M,90\nc,a,4K,9\n")
+
+
+def test_only_a_step_column_says_what_ran_together(load):
+    load("src,dst,step,gbps\na,b,7,1\nc,d,7,1\na,c,9,1\na,b,20,2\n")
+    load("src,dst,gbps\na,b,1\n")
+    sql = "SELECT step, src || dst FROM measurements WHERE run = 1 ORDER BY 1, 2"
+    assert query(load.db, sql) == [(0, "ab"), (0, "cd"), (1, "ac"), (2, "ab")]
+    assert query(load.db, "SELECT run FROM settings WHERE name = 'import-steps'") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "content, kind",
+    [
+        (
+            " #bytes #iterations BW peak[MB/sec] BW average[MB/sec]\n 65536 5000 9.1 9.0\n",
+            "no host",
+        ),
+        (" #bytes #iterations t_min[usec] t_typical[usec]\n 2 1000 1.1 1.2\n", "latencies only"),
+        ("0,1,389.5\n0,2,388.1\n", "no host names"),
+        ("SwitchName=s0 Nodes=gpu[1-2]\n", "--topology"),
+        ('{"end": {"sum_received": {}}}', "iperf3"),
+    ],
+)
+def test_a_file_of_a_known_kind_is_named(load, content, kind):
+    assert kind in load.refusal(content)
+
+
 def test_mpigraph_rows_are_receivers_and_lone_ranks_lose_their_number(load):
     load(MPIGRAPH)
     mib = dict(
@@ -173,6 +307,13 @@ TOPOLOGIES = {
     "one leaf a rail": "SwitchName=s0 Nodes=gpu0[1,2]\nSwitchName=s1 Nodes=gpu0[2-3],10.0.0.4\n",
     "csv": 'Leaves\r\nSwitch;Host\r\ns0;"gpu[01,02].example.org"\r\ns1;gpu03\r\ns1;10.0.0.4\r\ns9;gpu05.b',
     "title alone": "Node to switch map\ngpu01,s0\ngpu02,s0\ngpu03,s1\n10.0.0.4,s1\n",
+    "comments": "node,switch\ngpu01,s0 # moved\ngpu02,s0\t#new, too\ngpu03,s1# x\n10.0.0.4,s1.\n",
+    "yaml": (SEEDS / "topology" / "topology.yaml").read_text(),
+    "yaml blocks": "- topology: t\n  block:\n    blocks:\n    - {block: s0, nodes: 'gpu[01-02]'}\n"
+    "    - {block: s1, nodes: [gpu03, 10.0.0.4]}\n- {topology: u, flat: true}\n",
+    "scontrol blocks": "BlockName=s0 BlockIndex=0 Nodes=gpu[01-02] BlockSize=2\n"
+    "BlockName=s1 BlockIndex=1 Nodes=gpu03,10.0.0.4 BlockSize=2\nBlockName=s2 Nodes=(null)\n"
+    "AggregatedBlock=s[0-1] BlockIndex=2 Nodes=gpu[01-05] BlockSize=4\n",
     "no header": "gpu01 s0\ngpu02 s0\ngpu03 s1\n10.0.0.4 s1\n",
 }
 
@@ -193,6 +334,11 @@ def test_topology(load, tmp_path, form):
         ("SwitchName=s0 Node=gpu01\n", "line 1: topology.conf has no key 'Node'"),
         ("SwitchName= Nodes=gpu01\n", "line 1: the value of SwitchName is missing"),
         ("#\nSwitchName=s0 Nodes=gpu[09-01]\n", "line 2: host list 'gpu[09-01]'"),
+        ("Include topology\n", "does a file include itself?"),
+        ("Include absent.conf\n", "line 1: cannot read the included file"),
+        ("- topology: t\n  flat: true\n", "line 1: the default topology, 't', is flat"),
+        ("- topology: t\n  tree: [\n", "not valid YAML"),
+        ("switchguid=0x1\nvendid=0x2c9 devid=0x1\n", "ibnetdiscover's dump of a fabric"),
         ("SwitchName=s0 Nodes=n[0-99999999999]\n", "more than 262144 names"),
     ],
 )
@@ -200,3 +346,13 @@ def test_bad_topology(load, tmp_path, content, cause):
     (tmp_path / "topology").write_text(content)
     assert cause in load(NODES, "--topology", tmp_path / "topology", expect=2).stderr
     assert not load.db.exists()
+
+
+def test_include_is_followed_from_the_including_file(load, tmp_path):
+    (tmp_path / "d").mkdir()
+    (tmp_path / "top.conf").write_text("include d/a.conf\nSwitchName=s2 Nodes=gpu03")
+    (tmp_path / "d" / "a.conf").write_text("SwitchName=s0 Nodes=gpu01\nInclude b.conf # more")
+    (tmp_path / "d" / "b.conf").write_text("SwitchName=s1 Nodes=gpu02")
+    load(NODES, "--topology", tmp_path / "top.conf")
+    leaves = query(load.db, "SELECT leaf FROM node_list WHERE leaf NOT NULL ORDER BY lower(node)")
+    assert leaves == [("s0",), ("s1",), ("s2",)]

@@ -1,6 +1,7 @@
 /* Whatever import accepts must be a run that the store can write and read back. */
 #include "fuzz.h"
 
+#include "base/array.h"
 #include "formats/importer.h"
 
 static void check(const struct fs_import *import)
@@ -21,13 +22,30 @@ static void check(const struct fs_import *import)
     }
 }
 
+static const char *hostfile(void)
+{
+    static const char hosts[] = "a\nb slots=8\nc\na.example.org\n";
+    static char path[32];
+    if (!*path) {
+        int descriptor = memfd_create("hostfile", 0);
+        REQUIRE(write(descriptor, hosts, sizeof hosts - 1) == sizeof hosts - 1);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    }
+    return path;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct fs_import_options choices[] = {
         {0},
         {.unit = "Gb/s", .latency_unit = "us", .repeats = true, .decimal = (int)(size % 3)},
+        {.hostfile = hostfile(), .duplex = (int)(size % 4)},
+        {.unit = "MB/s",
+         .src_column = "2",
+         .dst_column = "1",
+         .rate_column = size % 2 ? "3" : NULL},
     };
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < FS_COUNT(choices); i++) {
         struct fs_error error = {""};
         struct fs_import *import = fs_import_read(as_file(data, size), &choices[i], &error);
         if (import)
