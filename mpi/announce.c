@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/capacity.h"
+#include "mpi/left_out.h"
 #include "mpi/progress.h"
 #include "plan/window.h"
 #include "rails/hca_filter.h"
@@ -61,6 +63,17 @@ static void announce_left_out(const struct fs_run *run)
         fs_say("  and %zu more; the verdict lists them all", count - MOST_LINES);
 }
 
+void fs_announce_origins(const struct fs_settings *settings, const struct fs_run *run)
+{
+    for (size_t i = 0; i < settings->origins.count; i++)
+        fs_say("  --%s %s", settings->origins.items[i].name, settings->origins.items[i].value);
+    if (settings->origins.count == 0 && run->source != FS_SOURCE_TCP)
+        fs_say("  no NCCL_IB_ setting in the environment or nccl.conf, so NCCL's defaults apply");
+    const char *left_out = fs_facts_get(&run->settings, "ports-left-out");
+    if (left_out)
+        fs_say("  left out: %s", left_out);
+}
+
 void fs_announce_choices(const struct fs_muster *muster, const struct fs_run *run)
 {
     const struct fs_settings *settings = muster->crew->settings;
@@ -74,14 +87,21 @@ void fs_announce_choices(const struct fs_muster *muster, const struct fs_run *ru
                (int)engine->traffic_class);
     else
         fs_say("  %d QPs, depth %d, size %s, traffic class %d, service level %d, P_Key %#x, "
-               "relaxed ordering %s",
+               "relaxed ordering %s, ECE %s",
                (int)engine->qps, (int)engine->depth,
                engine->size ? fs_size_text((double)engine->size).text : "by rate",
                (int)engine->traffic_class, (int)engine->service_level, (unsigned)engine->pkey,
-               engine->relaxed_ordering ? "on" : "off");
+               engine->relaxed_ordering ? "on" : "off", engine->ece ? "where supported" : "off");
+    fs_announce_origins(settings, run);
     for (uint32_t rail = 0; rail < run->rail_count; rail++)
         announce_rail(run, rail);
     announce_left_out(run);
+    uint32_t turns[FS_MAX_RAILS];
+    uint32_t turn_count = fs_run_rail_turns(run, FS_MAX_RAILS, turns);
+    if (turn_count > 1)
+        fs_say(
+            "  some ports would overload a PCIe link that they share, so the rails take %u turns",
+            turn_count);
 }
 
 static void warn_of_prefix(const char *filter, const struct fs_recruit *recruit, uint32_t count)
@@ -103,6 +123,7 @@ void fs_announce_warnings(const struct fs_muster *muster)
     const struct fs_crew *crew = muster->crew;
     const char *bound = NULL;
     const char *shared = NULL;
+    const char *other_class = NULL;
     size_t unmatched = 0;
     for (size_t i = 0; i < muster->count; i++) {
         const struct fs_recruit *recruit = &muster->recruits[i];
@@ -112,10 +133,13 @@ void fs_announce_warnings(const struct fs_muster *muster)
             const struct fs_port *port = &recruit->ports[k];
             if (recruit->few_cores || fs_facts_equal(&port->facts, "numa_pinned", "no"))
                 bound = name;
+            if (fabs(fs_facts_number(&port->facts, "traffic_class") -
+                     (double)crew->settings->engine.traffic_class) > 0)
+                other_class = name;
             if (recruit->place.ranks_on_host > 1 && !fs_facts_get(&port->facts, "loopback"))
                 shared = recruit->hello.host;
             if (member->rails[k] == FS_NO_RAIL && port->info.state != FS_PORT_DOWN &&
-                unmatched++ < MOST_LINES)
+                !fs_why_left_out(port) && unmatched++ < MOST_LINES)
                 fs_say("note: %s of %s is on no rail and is not swept%s%s",
                        fs_port_name(&port->info), name, port->info.detail[0] ? ": " : "",
                        port->info.detail);
@@ -128,6 +152,9 @@ void fs_announce_warnings(const struct fs_muster *muster)
                "port, so "
                "rates may read low; give mpirun --bind-to none, and a pod whole cores",
                bound);
+    if (other_class)
+        fs_say("warning: %s has another traffic class than rank 0; compare their nccl.conf",
+               other_class);
     if (shared)
         fs_say("warning: several ranks share the ports of %s, so rates will read low; give mpirun "
                "--map-by ppr:1:node",

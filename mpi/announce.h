@@ -12,4 +12,7 @@ void fs_announce_warnings(const struct fs_muster *muster);
 bool fs_announce_estimate(const struct fs_settings *settings, const struct fs_plan_options *options,
                           const struct fs_planner *planner, struct fs_error *error);
 
+/* Where the settings came from, and which ports are left out. Part of the choices. */
+void fs_announce_origins(const struct fs_settings *settings, const struct fs_run *run);
+
 #endif

@@ -1,19 +1,30 @@
 #include "mpi/busy.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 
 #define LISTEN_TIME (500 * FS_MILLISECOND)
+/*
+ * Some firmware refreshes its byte counters late, so the end of our own load shows up after it,
+ * once in each kind of counter. Other traffic goes on. These readings are long enough to span a
+ * refresh.
+ */
+#define CONFIRMATIONS 2
+#define CONFIRM_TIME (2 * FS_SECOND)
 #define BUSY_SHARE 0.01   /* of what the port can carry; storage and monitoring chatter is less */
 #define LEAST_BUSY 2.5e-4 /* Gb/s */
 #define RECENT_CELLS 4096
 
 struct listener {
     struct fs_crew *crew;
-    double usual_gbps; /* NAN before anything is measured */
+    double usual_gbps;      /* NAN before anything is measured */
+    uint8_t *busy_readings; /* in a row; indexed like run->ports */
+    unsigned readings;
+    bool any_doubtful;
 };
 
 static double usual_rate(const struct fs_run *run)
@@ -35,7 +46,7 @@ static double busy_rate(const struct listener *listener, const struct fs_port_in
 
 static void take_traffic(void *context, struct fs_message *message)
 {
-    const struct listener *listener = context;
+    struct listener *listener = context;
     struct fs_crew *crew = listener->crew;
     for (uint32_t i = 0; i < crew->members[message->rank].port_count; i++) {
         double bits_per_second;
@@ -43,6 +54,12 @@ static void take_traffic(void *context, struct fs_message *message)
         double gbps = bits_per_second / 1e9;
         struct fs_port *port = fs_crew_port(crew, message->rank, i);
         if (!port || port->info.state != FS_PORT_OK || gbps < busy_rate(listener, &port->info))
+            continue;
+        uint8_t *busy_readings = &listener->busy_readings[port - crew->run->ports];
+        if (*busy_readings < listener->readings)
+            continue;
+        listener->any_doubtful = ++*busy_readings <= CONFIRMATIONS;
+        if (listener->any_doubtful)
             continue;
         fs_port_set_aside(&port->info, FS_PORT_BUSY, "busy",
                           "%s carries %s of other traffic; stop that, or use --allow-busy",
@@ -55,8 +72,18 @@ void fs_set_busy_ports_aside(struct fs_crew *crew)
 {
     if (crew->settings->allow_busy)
         return;
-    struct listener listener = {crew, usual_rate(crew->run)};
-    uint64_t duration = LISTEN_TIME;
-    fs_crew_send_all(crew, FS_MESSAGE_LISTEN, &duration, sizeof duration);
-    fs_crew_gather(crew, FS_MESSAGE_TRAFFIC, take_traffic, &listener);
+    const struct fs_run *run = crew->run;
+    struct listener listener = {.crew = crew,
+                                .usual_gbps = usual_rate(run),
+                                .busy_readings =
+                                    calloc((size_t)run->node_count * run->rail_count + 1, 1)};
+    crew->out_of_memory |= !listener.busy_readings;
+    for (bool again = listener.busy_readings != NULL; again; listener.readings++) {
+        uint64_t duration = listener.readings ? CONFIRM_TIME : LISTEN_TIME;
+        listener.any_doubtful = false;
+        fs_crew_send_all(crew, FS_MESSAGE_LISTEN, &duration, sizeof duration);
+        fs_crew_gather(crew, FS_MESSAGE_TRAFFIC, take_traffic, &listener);
+        again = listener.any_doubtful;
+    }
+    free(listener.busy_readings);
 }

@@ -6,6 +6,7 @@
 #include "mpi/announce.h"
 #include "mpi/busy.h"
 #include "mpi/progress.h"
+#include "mpi/reach.h"
 #include "mpi/resume.h"
 #include "mpi/roster.h"
 #include "mpi/sweep.h"
@@ -23,6 +24,7 @@ struct job {
     bool partners[FS_MAX_NODES];
     struct fs_plan_options plan_options;
     struct fs_planner *planner;
+    size_t problems; /* that --check found */
 };
 
 static double step_seconds(uint64_t window)
@@ -117,6 +119,18 @@ static bool sweep(struct job *job, struct fs_error *error)
     return measure(job, error) && summarise(job, error);
 }
 
+static bool check(struct job *job, struct fs_error *error)
+{
+    const struct fs_settings *settings = job->settings;
+    struct fs_crew *crew = job->crew;
+    fs_announce_origins(settings, crew->run);
+    if (!fs_ping_rails(crew))
+        return FS_NO_MEMORY(error);
+    fs_set_busy_ports_aside(crew);
+    return fs_check_print(crew->run, &settings->verdict, settings->json, stdout, &job->problems,
+                          error);
+}
+
 static bool work(struct job *job, struct fs_error *error)
 {
     const struct fs_settings *settings = job->settings;
@@ -138,10 +152,10 @@ static bool work(struct job *job, struct fs_error *error)
                        crew->run->nodes[0].detail);
     if (settings->watch > 0)
         return fs_watch_ports(crew, error);
+    if (settings->check)
+        return check(job, error);
     if (!settings->dry_run)
         fs_set_busy_ports_aside(crew);
-    if (settings->check)
-        return fs_check_print(crew->run, &settings->verdict, settings->json, stdout, error);
     return sweep(job, error);
 }
 
@@ -164,6 +178,9 @@ enum fs_exit_code fs_coordinate(struct fs_crew *crew, const char *problem)
     fs_store_close(job.store);
     if (!done)
         fs_complain(error.text);
+    bool fails_check = crew->settings->strict && job.problems > 0;
+    if (fails_check)
+        fs_tell_supervisor("problems");
     fs_tell_supervisor("%s", stopped ? "stopped" : done ? "done" : "failed");
     dismiss(crew);
 
@@ -171,5 +188,7 @@ enum fs_exit_code fs_coordinate(struct fs_crew *crew, const char *problem)
     fs_muster_release(&job.muster);
     fs_run_destroy(crew->run);
     crew->run = NULL;
-    return done ? FS_EXIT_OK : FS_EXIT_USAGE;
+    if (!done)
+        return FS_EXIT_USAGE;
+    return fails_check && !crew->settings->supervised ? FS_EXIT_ATTENTION : FS_EXIT_OK;
 }

@@ -37,13 +37,13 @@ static void handle_signals(void)
     sigaction(SIGXFSZ, &action, NULL);
 }
 
-/* Rank 0 holds a socket to every other rank. If this fails, MPI says so when it runs out. */
-static void allow_many_descriptors(void)
+/* If the hard limit is too low, whatever runs out says so. */
+static void raise_soft_limit(__rlimit_resource_t resource, rlim_t wanted)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = FS_MAX(limit.rlim_cur, FS_MIN(limit.rlim_max, (rlim_t)4 * FS_MAX_NODES));
-        setrlimit(RLIMIT_NOFILE, &limit);
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = FS_MAX(limit.rlim_cur, FS_MIN(limit.rlim_max, wanted));
+        setrlimit(resource, &limit);
     }
 }
 
@@ -120,7 +120,8 @@ int main(int argc, char **argv)
         settings.supervised |= strcmp(argv[i], "--supervised") == 0;
     fs_progress_configure(&settings);
     handle_signals();
-    allow_many_descriptors();
+    raise_soft_limit(RLIMIT_NOFILE, (rlim_t)4 * FS_MAX_NODES); /* rank 0 has a socket to each */
+    raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
 
     pthread_t thread;
     if (!fs_wakeup_open(&session.wakeup, &problem) ||

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "config.h"
+#include "mpi/left_out.h"
 #include "mpi/progress.h"
 #include "rails/rails.h"
 #include "text/hostlist.h"
@@ -202,7 +203,7 @@ bool fs_muster_call(struct fs_crew *crew, struct fs_muster *muster, struct fs_er
     open_ports(muster);
     if (crew->interrupted)
         return FS_FAIL(error, "interrupted before the run began");
-    return !crew->out_of_memory || FS_NO_MEMORY(error);
+    return (!crew->out_of_memory && fs_leave_ports_out(muster)) || FS_NO_MEMORY(error);
 }
 
 void fs_muster_release(struct fs_muster *muster)

@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/capacity.h"
+#include "mpi/left_out.h"
 #include "rails/rails.h"
 #include "text/hostlist.h"
 #include "topology/leaf_file.h"
@@ -41,26 +43,54 @@ static bool match_rails(struct fs_muster *muster, struct fs_rail_match *match,
     if (!candidates)
         return FS_NO_MEMORY(error);
     struct fs_rail_candidate *next = candidates;
-    for (size_t i = 0; i < muster->count; i++)
+    for (size_t i = 0; i < muster->count; i++) {
+        struct fs_recruit *recruit = &muster->recruits[i];
         for (uint32_t k = 0; k < member_of(muster, i)->port_count; k++)
-            *next++ = (struct fs_rail_candidate){(uint32_t)i, muster->recruits[i].hello.node.name,
-                                                 &muster->recruits[i].ports[k].info, FS_NO_RAIL};
-    bool matched =
-        fs_rails_match(candidates, count, muster->crew->settings->rail_map, match, error);
+            if (!fs_why_left_out(&recruit->ports[k]))
+                *next++ = (struct fs_rail_candidate){(uint32_t)i, recruit->hello.node.name,
+                                                     &recruit->ports[k].info, FS_NO_RAIL, false};
+    }
+    bool matched = fs_rails_match(candidates, (size_t)(next - candidates),
+                                  muster->crew->settings->rail_map, match, error);
     next = candidates;
-    for (size_t i = 0; matched && i < muster->count; i++)
-        for (uint32_t k = 0; k < member_of(muster, i)->port_count; k++)
-            member_of(muster, i)->rails[k] = (next++)->rail;
+    for (size_t i = 0; matched && i < muster->count; i++) {
+        for (uint32_t k = 0; matched && k < member_of(muster, i)->port_count; k++) {
+            struct fs_port *port = &muster->recruits[i].ports[k];
+            if (fs_why_left_out(port))
+                continue;
+            member_of(muster, i)->rails[k] = next->rail;
+            matched = !(next++)->switchless || fs_facts_set(&port->facts, "switchless", "yes") ||
+                      FS_NO_MEMORY(error);
+        }
+    }
     free(candidates);
     return matched;
 }
 
 /* A node alone has no peers to match with, and --check should still show all that it has. */
-static void number_rails_alone(struct fs_member *member, struct fs_rail_match *match)
+static void number_rails_alone(const struct fs_muster *muster, struct fs_rail_match *match)
 {
-    *match = (struct fs_rail_match){FS_MIN(member->port_count, FS_MAX_RAILS), "listing"};
-    for (uint32_t k = 0; k < match->rail_count; k++)
-        member->rails[k] = (int)k;
+    struct fs_member *member = member_of(muster, 0);
+    *match = (struct fs_rail_match){0, "listing"};
+    for (uint32_t k = 0; k < member->port_count && match->rail_count < FS_MAX_RAILS; k++)
+        if (!fs_why_left_out(&muster->recruits->ports[k]))
+            member->rails[k] = (int)match->rail_count++;
+}
+
+/* Why a node has no port on any rail: the reason of the first port that could have had one. */
+static void set_node_aside(const struct fs_recruit *recruit, uint32_t count, struct fs_node *node)
+{
+    const struct fs_port *port = recruit->ports;
+    while (port < recruit->ports + count - 1 && fs_why_left_out(port))
+        port++;
+    node->state = FS_NODE_UNUSABLE;
+    FS_COPY(node->cause, port->info.cause[0] ? port->info.cause : "no-port");
+    if (fs_why_left_out(port))
+        snprintf(node->detail, sizeof node->detail,
+                 "all its ports are left out, such as %s (%s); name those to sweep with --hca",
+                 port->info.device, fs_why_left_out(port));
+    else
+        FS_COPY(node->detail, port->info.detail[0] ? port->info.detail : NO_PARTNER);
 }
 
 static bool enter_recruit(struct fs_muster *muster, uint32_t index, struct fs_run *run)
@@ -80,12 +110,8 @@ static bool enter_recruit(struct fs_muster *muster, uint32_t index, struct fs_ru
         if (!fs_facts_merge(&port->facts, &recruit->ports[k].facts))
             return false;
     }
-    if (node->state == FS_NODE_OK && member->port_count > 0 && !on_a_rail) {
-        const struct fs_port_info *first = &recruit->ports[0].info;
-        node->state = FS_NODE_UNUSABLE;
-        FS_COPY(node->cause, first->cause[0] ? first->cause : "no-port");
-        FS_COPY(node->detail, first->detail[0] ? first->detail : NO_PARTNER);
-    }
+    if (node->state == FS_NODE_OK && member->port_count > 0 && !on_a_rail)
+        set_node_aside(recruit, member->port_count, node);
     return true;
 }
 
@@ -118,6 +144,9 @@ static bool apply_settings(const struct fs_settings *settings, struct fs_run *ru
         return false;
     for (uint32_t node = 0; node < run->node_count; node++)
         run->nodes[node].target = targets[node];
+    /* A few pairings could miss a cable, and every pair of so few nodes is as quick. */
+    if (run->mode == FS_MODE_QUICK && run->rail_count > 0 && fs_run_rail_is_cable(run, 0))
+        run->mode = FS_MODE_FULL;
     if (settings->verdict.topology && !fs_topology_apply(settings->verdict.topology, run, error))
         return false;
     return fs_settings_record(settings, &run->settings) || FS_NO_MEMORY(error);
@@ -132,7 +161,8 @@ static struct fs_run *assemble(struct fs_muster *muster, const struct fs_rail_ma
         return NULL;
     run->source = fs_roster_source(muster);
     run->started_at = run->measured_at = fs_wall_time();
-    bool done = fs_facts_set(&run->settings, "rails-matched-by", "%s", match->method);
+    bool done = fs_facts_set(&run->settings, "rails-matched-by", "%s", match->method) &&
+                fs_record_left_out(muster, &run->settings);
     for (uint32_t i = 0; done && i < muster->count; i++)
         done = enter_recruit(muster, i, run);
     run->node_count = (uint32_t)muster->count;
@@ -155,7 +185,7 @@ struct fs_run *fs_roster_create_run(struct fs_muster *muster, struct fs_error *e
     const char *lost_list = muster->crew->settings->lost;
     struct fs_rail_match match;
     if (muster->count == 1)
-        number_rails_alone(member_of(muster, 0), &match);
+        number_rails_alone(muster, &match);
     else if (!match_rails(muster, &match, error))
         return NULL;
     struct fs_hostlist lost = {0};

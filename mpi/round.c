@@ -252,7 +252,10 @@ uint64_t fs_round_advance(struct fs_round *round)
         round->stage = FS_STAGE_READY;
         break;
     case FS_STAGE_PINGING:
-        start_load(round);
+        if (round->ping_only)
+            enter(round, FS_STAGE_DRAINING, FS_MESSAGE_STOP, put_stop);
+        else
+            start_load(round);
         break;
     case FS_STAGE_LOADED:
         if (!load_is_over(round, now - round->loaded_at))

@@ -30,6 +30,7 @@ struct fs_round {
     struct fs_step_plan plan;
     uint64_t window;      /* 0 for adaptive */
     bool sweep_continues; /* another sweep step follows, so lagging counters can wait */
+    bool ping_only;       /* no load follows the pings */
     enum fs_stage stage;
 
     struct fs_call call;

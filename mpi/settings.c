@@ -1,8 +1,10 @@
 #include "mpi/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "mpi/nccl.h"
 #include "rails/cidr.h"
 #include "rails/hca_filter.h"
 #include "tcp/tcp.h"
@@ -65,7 +67,11 @@ static const struct fs_option traffic_options[] = {
      .help = "the P_Key's index, or from 0x8000 up the key itself", 0, 0xffff, "0", "NCCL_IB_PKEY",
      true},
     {"relaxed-ordering", FS_OPTION_CHOICE, AT(relaxed_ordering), "off|on",
-     .help = "PCIe relaxed ordering", .fallback = "on", .shapes_results = true},
+     .help = "PCIe relaxed ordering", .fallback = "on",
+     .environment = "NCCL_IB_PCI_RELAXED_ORDERING", .shapes_results = true},
+    {"ece", FS_OPTION_CHOICE, AT(ece), "off|on",
+     .help = "negotiate ECE where the cards can, for adaptive routing and congestion control",
+     .fallback = "on", .environment = "NCCL_IB_ECE_ENABLE"},
     {0},
 };
 
@@ -96,8 +102,14 @@ static const struct fs_option port_options[] = {
     {0},
 };
 
+#define HCA_OPTION (&port_options[0])
+
 static const struct fs_option idle_options[] = {
-    {"check", FS_OPTION_FLAG, AT(check), NULL, .help = "print the inventory and set-up problems"},
+    {"check", FS_OPTION_FLAG, AT(check), NULL,
+     .help = "print the inventory and set-up problems, and ping each rail; exits 0 even with "
+             "problems, and 2 if it could not look"},
+    {"strict", FS_OPTION_FLAG, AT(strict), NULL,
+     .help = "make --check exit 3 if it finds a problem"},
     {"watch", FS_OPTION_SECONDS, AT(watch), "SECONDS",
      .help = "rank ports by their counters while another job runs", 1, DAY},
     {"dry-run", FS_OPTION_FLAG, AT(dry_run), NULL,
@@ -154,6 +166,8 @@ static const char *find_conflict(const struct fs_settings *settings)
         return "give only one of --quick and --nodes";
     if (settings->partners && !settings->nodes)
         return "--partners needs --nodes";
+    if (settings->strict && !settings->check)
+        return "--strict needs --check";
     if (settings->run && !settings->resume)
         return "--run needs --resume";
     if (settings->engine.interfaces && settings->transport != FS_TRANSPORT_TCP)
@@ -161,14 +175,55 @@ static const char *find_conflict(const struct fs_settings *settings)
     return NULL;
 }
 
+/* For each option that NCCL has a variable for, and that is not at its default. */
+static bool note_origins(int argc, char *const *argv, const struct fs_facts *files,
+                         struct fs_settings *settings)
+{
+    bool noted = true;
+    for (const struct fs_option_group *group = groups; group->options; group++) {
+        for (const struct fs_option *option = group->options; noted && option->name; option++) {
+            const char *value = option->environment ? getenv(option->environment) : NULL;
+            const char *file = value ? fs_facts_get(files, option->environment) : NULL;
+            char buffer[64];
+            const char *text =
+                fs_option_text(option, (const char *)settings + group->offset, buffer);
+            if (option->environment && fs_option_is_given(option, argc, argv))
+                noted = fs_facts_set(&settings->origins, option->name, "%s, from the command line",
+                                     text);
+            else if (value && *value)
+                noted = fs_facts_set(&settings->origins, option->name, "%s, from %s in %s", text,
+                                     option->environment, file ? file : "the environment");
+        }
+    }
+    return noted;
+}
+
+static bool parse_with_nccl(int argc, char *const *argv, struct fs_settings *settings,
+                            struct fs_arguments *arguments, struct fs_error *error)
+{
+    struct fs_facts files = {0};
+    bool loaded = fs_nccl_load(&files);
+    bool parsed = fs_options_parse(&fs_run_command, argc, argv, settings, arguments, error);
+    for (size_t i = 0; !parsed && i < files.count; i++)
+        if (strstr(error->text, files.items[i].name) == error->text)
+            fs_error_set(error, "%s: %s", files.items[i].value, error->text);
+    parsed =
+        parsed && ((loaded && note_origins(argc, argv, &files, settings)) || FS_NO_MEMORY(error));
+    fs_facts_clear(&files);
+    return parsed;
+}
+
 bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings,
                        struct fs_arguments *arguments, struct fs_error *error)
 {
-    if (!fs_options_parse(&fs_run_command, argc, argv, settings, arguments, error))
+    if (!parse_with_nccl(argc, argv, settings, arguments, error))
         return false;
     struct fs_transport_options *engine = &settings->engine;
     engine->gid.ipv6 = settings->address_family != 0;
     engine->relaxed_ordering = settings->relaxed_ordering != 0;
+    engine->ece = settings->ece != 0;
+    engine->names_all = settings->rail_map || (engine->hca && engine->hca[0] != '^' &&
+                                               fs_option_is_given(HCA_OPTION, argc, argv));
     /* NCCL writes -1 for "unset". */
     engine->traffic_class = FS_MAX(engine->traffic_class, 0);
     engine->service_level = FS_MAX(engine->service_level, 0);

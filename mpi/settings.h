@@ -27,10 +27,11 @@ struct fs_settings {
     double node_timeout, start_timeout;
     bool supervised;
 
-    bool check, dry_run, json;
+    bool check, strict, dry_run, json;
     double watch;
 
-    int address_family, relaxed_ordering; /* as parsed; see `engine` */
+    int address_family, relaxed_ordering, ece; /* as parsed; see `engine` */
+    struct fs_facts origins; /* by option: the value and source of each that NCCL has too, if set */
     struct fs_transport_options engine;
     struct fs_verdict_options verdict;
 };

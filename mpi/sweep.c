@@ -198,13 +198,17 @@ bool fs_sweep(struct fs_crew *crew, struct fs_planner *planner, struct fs_writer
     return done;
 }
 
-static bool watch_once(struct fs_round *round, struct fs_watch *watch, uint64_t interval)
+bool fs_run_lone_round(struct fs_round *round, uint64_t window)
 {
-    if (!fs_round_prepare(round, interval) || !drive(round, NULL, FS_STAGE_READY))
+    if (!fs_round_prepare(round, window) || !drive(round, NULL, FS_STAGE_READY))
         return false;
     fs_round_launch(round);
-    bool taken = drive(round, NULL, FS_STAGE_DONE) && fs_round_collect(round) &&
-                 fs_watch_add(watch, &round->result);
+    return drive(round, NULL, FS_STAGE_DONE) && fs_round_collect(round);
+}
+
+static bool watch_once(struct fs_round *round, struct fs_watch *watch, uint64_t interval)
+{
+    bool taken = fs_run_lone_round(round, interval) && fs_watch_add(watch, &round->result);
     fs_step_result_clear(&round->result);
     round->plan.step.id++;
     return taken;

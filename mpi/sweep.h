@@ -13,4 +13,8 @@ bool fs_sweep(struct fs_crew *crew, struct fs_planner *planner, struct fs_writer
 /* Samples the counters for --watch seconds, and prints the ranking. */
 bool fs_watch_ports(struct fs_crew *crew, struct fs_error *error);
 
+/* Runs one planned round to its result. False if the crew has halted, or when out of memory. */
+struct fs_round;
+bool fs_run_lone_round(struct fs_round *round, uint64_t window);
+
 #endif

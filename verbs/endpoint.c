@@ -15,6 +15,8 @@
 #define PAGE_BYTES ((size_t)4096)
 #define FULL_MEMBER 0x8000
 
+_Static_assert(sizeof(struct fs_verbs_control) <= PAGE_BYTES, "the notes must fit their page");
+
 static struct ibv_context *open_by_name(const char *name)
 {
     struct ibv_context *context = NULL;
@@ -91,8 +93,10 @@ static bool choose_connect_mode(struct fs_verbs_endpoint *endpoint, struct fs_po
 
 static bool register_buffers(struct fs_verbs_endpoint *endpoint, struct fs_port_info *info)
 {
-    size_t message_pages = ((size_t)endpoint->options->size + PAGE_BYTES - 1) / PAGE_BYTES;
-    endpoint->buffer_size = FS_MAX(BUFFER_SIZE, message_pages * PAGE_BYTES);
+    size_t qps = (size_t)endpoint->options->qps;
+    size_t message = endpoint->options->size ? (size_t)endpoint->options->size : FS_LARGEST_MESSAGE;
+    size_t region = FS_MAX(BUFFER_SIZE / qps, message);
+    endpoint->buffer_size = qps * ((region + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES);
     size_t size = 2 * endpoint->buffer_size + PAGE_BYTES;
     unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                       (endpoint->options->relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
@@ -121,15 +125,17 @@ static bool register_buffers(struct fs_verbs_endpoint *endpoint, struct fs_port_
 }
 
 /* A device can look right and still have no RC, as EFA does: only making a link tells. */
-static bool try_link(struct fs_verbs_endpoint *endpoint, struct fs_port_info *info)
+static bool try_link(struct fs_verbs_endpoint *endpoint, struct fs_port *port)
 {
+    struct fs_port_info *info = &port->info;
     struct fs_link_spec spec = {.send = true, .receive = true};
     struct fs_offer offer;
     struct fs_error error;
     struct fs_link *link = fs_verbs_prepare((struct fs_endpoint *)endpoint, &spec, &offer, &error);
     if (link) {
+        uint32_t ece = ((struct fs_verbs_link *)link)->own.ece_options;
         fs_verbs_destroy(link);
-        return true;
+        return !ece || fs_facts_set(&port->facts, "ece", "%#x", ece);
     }
     if (errno == EOPNOTSUPP)
         fs_port_set_aside(info, FS_PORT_UNUSABLE, "no-rc",
@@ -160,7 +166,7 @@ struct fs_endpoint *fs_verbs_open(const struct fs_transport_options *options, st
         /* Software RDMA needs the very cores that spinning would take. */
         endpoint->spin = spin && !fs_facts_equal(&port->facts, "software_rdma", "yes");
         if (read_addresses(endpoint, port) && choose_connect_mode(endpoint, port) &&
-            register_buffers(endpoint, &port->info) && try_link(endpoint, &port->info) &&
+            register_buffers(endpoint, &port->info) && try_link(endpoint, port) &&
             record_choices(endpoint, &port->facts))
             return (struct fs_endpoint *)endpoint;
     }

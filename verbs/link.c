@@ -49,6 +49,29 @@ static bool create_queues(struct fs_verbs_link *link, struct fs_error *error)
     return true;
 }
 
+/* A new QP shows every option that its card has. librdmacm's links go without, as it ignores ours.
+ */
+static void offer_ece(struct fs_verbs_link *link)
+{
+    struct ibv_ece ece = {0};
+    if (link->endpoint->options->ece && !link->own.use_cm &&
+        ibv_query_ece(link->qps[0], &ece) == 0) {
+        link->own.ece_vendor = ece.vendor_id;
+        link->own.ece_options = ece.options;
+    }
+}
+
+/*
+ * Each end asks for the other's options, and its card keeps those that it has too. A request lasts
+ * for one transition, and it is the one to RTR that takes it. A card that refuses goes without.
+ */
+static void request_ece(const struct fs_verbs_link *link, struct ibv_qp *qp)
+{
+    struct ibv_ece ece = {.vendor_id = link->peer.ece_vendor, .options = link->peer.ece_options};
+    if (ece.vendor_id != 0 && ece.vendor_id == link->own.ece_vendor)
+        ibv_set_ece(qp, &ece);
+}
+
 struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_spec *spec,
                                  struct fs_offer *offer, struct fs_error *error)
 {
@@ -61,6 +84,7 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
     link->base.spec = *spec;
     link->endpoint = endpoint;
     link->qp_count = fs_flows_for(spec, endpoint->options);
+    link->region_size = (uint32_t)(endpoint->buffer_size / link->qp_count);
     /* librdmacm's own packets would take another route than the chosen one. */
     bool use_cm =
         endpoint->use_cm &&
@@ -88,6 +112,7 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
         errno = code;
         return NULL;
     }
+    offer_ece(link);
     memcpy(offer->bytes, &link->own, sizeof link->own);
     return &link->base;
 }
@@ -176,6 +201,8 @@ bool fs_verbs_ready_qp(struct fs_verbs_link *link, uint32_t index, uint64_t dead
         else if (rdma_init_qp_attr(link->cm_ids[index], &attributes, &mask) != 0)
             return FS_FAIL(error, "rdma_init_qp_attr: %s", strerror(errno));
         apply_settings(link, index, &attributes);
+        if (states[i] == IBV_QPS_RTR)
+            request_ece(link, link->qps[index]);
         /* On RoCE this resolves the peer's MAC address, and one lost ARP reply times it out. */
         int code;
         while ((code = ibv_modify_qp(link->qps[index], &attributes, mask)) == ETIMEDOUT &&

@@ -14,15 +14,16 @@
 
 /* Notes are the only SENDs. They pass on the first QP. */
 enum fs_note_kind {
-    FS_NOTE_BATCH, /* `extent` bytes of `round` are written: check them and give a credit */
+    FS_NOTE_BATCH, /* this much of `round` is written: check it and give a credit */
     FS_NOTE_LAST,  /* the same, and nothing follows */
     FS_NOTE_CREDIT,
-    FS_NOTE_WINDOW, /* `extent` is the window that the sender's own rate calls for */
+    FS_NOTE_WINDOW, /* the window that the sender's own rate calls for */
 };
 
 struct fs_note {
     uint32_t kind, round;
-    uint64_t extent;
+    uint64_t window;
+    uint32_t written[FS_MAX_QPS]; /* bytes of each QP's region */
 };
 
 /* The registered memory is the sink, the source and then this. */
@@ -56,6 +57,7 @@ struct fs_verbs_offer {
     uint16_t lid, cm_port;
     uint8_t mtu, qp_count, lmc;
     bool use_cm, needs_grh;
+    uint32_t ece_vendor, ece_options; /* the vendor is 0 where there is no ECE */
     uint32_t qp_numbers[FS_MAX_QPS];
 };
 
@@ -87,7 +89,10 @@ struct fs_verbs_link {
         uint64_t stalled_bytes;     /* in flight on those, and not counted against the window */
     } review;
     uint64_t in_flight;
-    size_t cursor, extent; /* the next offset to write, and how far this round has written */
+    /* Each QP has a region of the buffers, since writes to one address wait for each other. */
+    uint32_t region_size;
+    uint32_t cursors[FS_MAX_QPS]; /* the next offset in it */
+    uint32_t written[FS_MAX_QPS]; /* how far this round has written */
     uint32_t round, notes_sent, notes_delivered;
     bool ping_pending, awaiting_credit, sent_last, peer_finished;
     bool flushed_only; /* the recorded failure is only a flush */

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "engine/interfaces.h"
 #include "rails/hca_filter.h"
+#include "verbs/devices.h"
 #include "verbs/link.h"
 
 #define MOST_GIDS 256 /* a QP's GID index has eight bits */
@@ -158,14 +159,11 @@ static bool list_device(const struct lister *lister, struct ibv_device *device,
     for (uint32_t number = 1; listed && number <= attributes.phys_port_cnt; number++) {
         if (!fs_hca_filter_selects(lister->options->hca, name, number))
             continue;
-        if (lister->list->count == FS_MAX_PORTS) {
-            listed = FS_FAIL(error, "more than %d RDMA ports; choose with --hca", FS_MAX_PORTS);
-            break;
-        }
-        struct fs_port *port = &lister->list->ports[lister->list->count++];
-        port->info = (struct fs_port_info){.state = FS_PORT_OK, .number = number};
-        FS_COPY(port->info.device, name);
-        if (context && code == 0)
+        struct fs_port *port =
+            fs_verbs_add_port(lister->options, lister->list, name, number, error);
+        if (!port)
+            listed = false;
+        else if (context && code == 0)
             listed = describe_port(lister, context, &attributes, port) || FS_NO_MEMORY(error);
         else
             fs_port_set_aside(&port->info, FS_PORT_UNUSABLE, "no-port",
@@ -186,6 +184,39 @@ static bool may_be_selected(const char *filter, const char *device)
     return false;
 }
 
+/* In a pod, the physical function may be listed with no address of the pod's, and is no stand-in.
+ */
+static struct fs_port *find_listed(const struct lister *lister, const char *device)
+{
+    for (struct fs_port *port = lister->list->ports;
+         port < lister->list->ports + lister->list->count; port++)
+        if (strcmp(port->info.device, device) == 0 && port->info.state != FS_PORT_UNUSABLE)
+            return port;
+    return NULL;
+}
+
+/* Virtual functions come second, and are not even opened where their physical one is listed. */
+static bool list_functions(const struct lister *lister, struct ibv_device **devices, bool virtual,
+                           struct fs_error *error)
+{
+    const struct fs_transport_options *options = lister->options;
+    bool listed = true;
+    for (; listed && devices && *devices; devices++) {
+        const char *name = ibv_get_device_name(*devices);
+        char physical[64];
+        if (!may_be_selected(options->hca, name) ||
+            fs_verbs_find_physical(options->sysfs_root, name, physical) != virtual)
+            continue;
+        struct fs_port *port = virtual && !fs_verbs_is_named(options, name)
+                                   ? find_listed(lister, physical)
+                                   : NULL;
+        listed = port ? fs_facts_set(&port->facts, "virtual_functions", "left out") ||
+                            FS_NO_MEMORY(error)
+                      : list_device(lister, *devices, error);
+    }
+    return listed;
+}
+
 bool fs_verbs_list(const struct fs_transport_options *options, struct fs_port_list *list,
                    struct fs_error *error)
 {
@@ -194,10 +225,9 @@ bool fs_verbs_list(const struct fs_transport_options *options, struct fs_port_li
         return false;
     int count = 0;
     struct ibv_device **devices = ibv_get_device_list(&count);
-    bool listed = true;
-    for (int i = 0; devices && listed && i < count; i++)
-        if (may_be_selected(options->hca, ibv_get_device_name(devices[i])))
-            listed = list_device(&lister, devices[i], error);
+    bool listed = list_functions(&lister, devices, false, error) &&
+                  list_functions(&lister, devices, true, error) &&
+                  fs_verbs_list_undriven(options, devices, list, error);
     if (listed && list->count == 0 && devices && count > 0)
         listed = FS_FAIL(error, "--hca %s selects none of its %d RDMA devices, such as %s",
                          options->hca ? options->hca : "", count, ibv_get_device_name(devices[0]));

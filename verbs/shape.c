@@ -5,7 +5,6 @@
 #define SMALLEST_MESSAGE 4096 /* a full packet at any MTU, or a black hole would go unseen */
 #define THRIFTY_MESSAGE \
     16384 /* on a slow link, fewer completions matter more than a write on each QP */
-#define LARGEST_MESSAGE 65536
 #define CHAINS_PER_QP 3
 
 struct fs_shape fs_shape_for(uint64_t window, uint32_t qps,
@@ -14,13 +13,14 @@ struct fs_shape fs_shape_for(uint64_t window, uint32_t qps,
     uint64_t share = window / qps;
     uint64_t size = (uint64_t)options->size;
     if (size == 0) {
-        uint64_t most = FS_CLAMP(share, FS_MIN(window * 2 / 3, THRIFTY_MESSAGE), LARGEST_MESSAGE);
+        uint64_t most =
+            FS_CLAMP(share, FS_MIN(window * 2 / 3, THRIFTY_MESSAGE), FS_LARGEST_MESSAGE);
         for (size = SMALLEST_MESSAGE; 2 * size <= most;)
             size *= 2;
     }
 
     uint64_t depth = FS_CLAMP((share + size - 1) / size, 1, (uint64_t)options->depth);
-    /* Full verification must stop at the buffer's end, which a chain could overrun. */
+    /* Full verification must stop at a region's end, which a chain could overrun. */
     uint64_t longest_chain = options->verify == FS_VERIFY_FULL ? 1 : FS_MAX_CHAIN;
     uint64_t chain = FS_CLAMP(depth / CHAINS_PER_QP, 1, longest_chain);
     return (struct fs_shape){

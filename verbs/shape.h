@@ -4,6 +4,7 @@
 
 #include "engine/transport.h"
 
+#define FS_LARGEST_MESSAGE 65536 /* unless --size is given */
 #define FS_MAX_CHAIN 32
 
 struct fs_shape {

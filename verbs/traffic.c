@@ -49,10 +49,12 @@ int fs_verbs_expect_note(struct fs_verbs_link *link, uint32_t slot)
 }
 
 /* Each side has at most one note of each kind under way, so the slots suffice. */
-static void send_note(struct fs_verbs_link *link, enum fs_note_kind kind, size_t extent)
+static void send_note(struct fs_verbs_link *link, enum fs_note_kind kind)
 {
     struct fs_note *note = &link->endpoint->control->outgoing[link->notes_sent++ % FS_NOTE_SLOTS];
-    *note = (struct fs_note){kind, link->round, extent};
+    *note = (struct fs_note){.kind = kind, .round = link->round, .window = link->own_window};
+    if (!link->awaiting_credit) /* else the last batch has told of it */
+        memcpy(note->written, link->written, sizeof note->written);
     struct ibv_sge piece = piece_of(link, note, sizeof *note);
     struct ibv_send_wr request = {.wr_id = work_id(WORK_NOTE_SENT, 0, 0, 0),
                                   .sg_list = &piece,
@@ -66,7 +68,8 @@ static void fill_source(struct fs_verbs_link *link)
 {
     fs_pattern_fill(link->base.spec.send_seed + link->round, link->endpoint->source,
                     link->endpoint->buffer_size);
-    link->cursor = link->extent = 0;
+    memset(link->cursors, 0, sizeof link->cursors);
+    memset(link->written, 0, sizeof link->written);
 }
 
 static void take_note(struct fs_verbs_link *link, uint32_t slot)
@@ -77,7 +80,7 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
     if (code != 0)
         FS_LINK_BREAK(&link->base, "ibv_post_recv: %s", strerror(code));
     if (note.kind == FS_NOTE_WINDOW) {
-        link->peer_window = note.extent;
+        link->peer_window = note.window;
         return;
     }
     if (note.kind == FS_NOTE_CREDIT) {
@@ -86,16 +89,17 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
         fill_source(link);
         return;
     }
-    size_t extent = FS_MIN(note.extent, endpoint->buffer_size);
-    if (endpoint->options->verify != FS_VERIFY_OFF) {
-        link->base.checked_bytes += extent;
-        link->base.corrupt_bytes +=
-            fs_pattern_check(link->base.spec.receive_seed + note.round, endpoint->sink, 0, extent);
+    for (uint32_t qp = 0; endpoint->options->verify != FS_VERIFY_OFF && qp < link->qp_count; qp++) {
+        size_t first = (size_t)qp * link->region_size;
+        size_t length = FS_MIN(note.written[qp], link->region_size);
+        link->base.checked_bytes += length;
+        link->base.corrupt_bytes += fs_pattern_check(link->base.spec.receive_seed + note.round,
+                                                     endpoint->sink, first, first + length);
     }
     if (note.kind == FS_NOTE_LAST)
         link->peer_finished = true;
     else if (!link->sent_last)
-        send_note(link, FS_NOTE_CREDIT, 0);
+        send_note(link, FS_NOTE_CREDIT);
 }
 
 /* Builds the chain once for each shape, so that posting it changes only addresses. */
@@ -128,7 +132,7 @@ static void follow_pace(struct fs_verbs_link *link)
         return;
     link->own_window = wanted;
     if (link->base.spec.receive)
-        send_note(link, FS_NOTE_WINDOW, wanted);
+        send_note(link, FS_NOTE_WINDOW);
 }
 
 /* Every write lands at the offset that it came from, so overlapping ones agree. */
@@ -136,19 +140,20 @@ static bool post_chain(struct fs_verbs_link *link, uint32_t qp)
 {
     const uint32_t writes = link->shape.chain;
     const size_t size = link->shape.message_size;
-    const size_t last_start = link->endpoint->buffer_size - size;
-    const uint64_t source = (uintptr_t)link->endpoint->source;
-    const uint64_t sink = link->peer.sink;
-    size_t cursor = link->cursor;
+    const size_t last_start = link->region_size - size;
+    const uint64_t source = (uintptr_t)link->endpoint->source + (uint64_t)qp * link->region_size;
+    const uint64_t sink = link->peer.sink + (uint64_t)qp * link->region_size;
+    size_t cursor = link->cursors[qp], written = link->written[qp];
     for (uint32_t i = 0; i < writes; i++, cursor += size) {
         if (cursor > last_start) {
-            link->extent = FS_MAX(link->extent, cursor);
+            written = FS_MAX(written, cursor);
             cursor = 0;
         }
         link->pieces[i].addr = source + cursor;
         link->chain[i].wr.rdma.remote_addr = sink + cursor;
     }
-    link->cursor = cursor;
+    link->cursors[qp] = (uint32_t)cursor;
+    link->written[qp] = (uint32_t)FS_MAX(written, cursor);
     link->chain[writes - 1].wr_id = work_id(WORK_CHAIN, qp, writes, writes * size);
     link->posted[qp] += writes;
     link->posted_bytes[qp] += writes * size;
@@ -164,20 +169,20 @@ static void fill_window(struct fs_verbs_link *link)
     const uint64_t window = shape->window + link->review.stalled_bytes;
     uint32_t full_qps = 0;
     while (full_qps < link->qp_count && link->in_flight + half_chain <= window) {
-        if (by_credit && link->cursor + shape->message_size > link->endpoint->buffer_size) {
-            link->awaiting_credit = link->in_flight == 0;
-            if (link->awaiting_credit)
-                send_note(link, FS_NOTE_BATCH, link->cursor);
-            return;
-        }
         uint32_t qp = link->next_qp;
         link->next_qp = qp + 1 == link->qp_count ? 0 : qp + 1;
-        if (link->posted[qp] + shape->chain > shape->qp_depth)
+        if (link->posted[qp] + shape->chain > shape->qp_depth ||
+            (by_credit && link->cursors[qp] + shape->message_size > link->region_size))
             full_qps++;
         else if (post_chain(link, qp))
             full_qps = 0;
         else
             return;
+    }
+    /* Nothing is in flight only when every QP has come to the end of its region. */
+    if (by_credit && link->in_flight == 0) {
+        send_note(link, FS_NOTE_BATCH);
+        link->awaiting_credit = true;
     }
 }
 
@@ -348,8 +353,7 @@ static void drain(struct fs_link *base, struct fs_meter *meter, uint64_t deadlin
     while (!base->broken) {
         if (base->spec.send && link->in_flight == 0 && !link->sent_last) {
             link->sent_last = true;
-            send_note(link, FS_NOTE_LAST,
-                      link->awaiting_credit ? 0 : FS_MAX(link->extent, link->cursor));
+            send_note(link, FS_NOTE_LAST);
         }
         if (link->sent_last == base->spec.send && link->peer_finished == base->spec.receive)
             return;

@@ -13,7 +13,7 @@ from . import interrupt, job
 from .console import relay
 from .hosts import Host
 
-SWEEP_EVENT = re.compile(r"@fabsweep (run|alive|lost|done|stopped|failed)\b ?(.*)")
+SWEEP_EVENT = re.compile(r"@fabsweep (run|alive|lost|problems|done|stopped|failed)\b ?(.*)")
 RANK_EVENT = re.compile(r"@fabsweep-rank ([0-9]+) (started|folder|exited) (\S+)")
 KILLED_NOTICE = re.compile(r"process rank ([0-9]+) with PID .*? exited on\s+signal ([0-9]+)", re.S)
 NOTICE_BORDER = re.compile(r"-{60,}")
@@ -39,6 +39,7 @@ class Attempt:
     ending: Ending | None = None
     run_id: int | None = None
     came_alive: bool = False
+    failed_check: bool = False
     seconds_to_start: float = 0  # until the last rank that did start
     exits: dict[Host, int] = field(default_factory=dict)  # in the order heard; 128 + N for signal N
     lost: list[Host] = field(default_factory=list)  # those that rank 0 gave up on
@@ -116,6 +117,8 @@ class Attempt:
             self.came_alive = True
         elif kind == "run":
             self.run_id = int(value) if value.isdecimal() else self.run_id
+        elif kind == "problems":
+            self.failed_check = True
         elif kind == "lost":
             self.lost += [host for rank, host in enumerate(self.hosts) if str(rank) == value]
         else:

@@ -21,12 +21,13 @@ EXAMPLES = """examples:
   fabsweep-launch --hosts 'gpu[001-128]' --management eth0 -- --db sweep.db --quick
   fabsweep-launch --hosts localhost,localhost -- --db try.db --transport tcp
 
-exit codes: 0 healthy, 1 stragglers, 2 usage or set-up error, 3 needs attention"""
+exit codes: 0 healthy, 1 stragglers, 2 usage or set-up error, 3 needs attention.
+With --check: 0 even with problems, unless --strict is given or a host is dropped (3)."""
 
 MCA_OPTIONS = {"mca", "gmca", "omca", "gomca", "prtemca", "pmixmca", "gpmixmca"}
 PLACEMENT_OPTIONS = {"np", "n", "c", "N", "npernode", "pernode", "map-by", "rank-by"}
 PLACEMENT_OPTIONS |= {"rankfile", "rf", "app", "nolocal"}
-SWEEP_OPTIONS = {"db", "transport", "duration", "quick", "resume", "check", "hca", "json"}
+SWEEP_OPTIONS = {"db", "transport", "duration", "quick", "resume", "check", "strict", "hca", "json"}
 SYNONYMS = {"-hostfile": "--hostfile", "--machinefile": "--hostfile", "-machinefile": "--hostfile"}
 SYNONYMS.update({"--host": "--hosts", "-host": "--hosts", "-H": "--hosts"})
 

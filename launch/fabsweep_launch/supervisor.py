@@ -37,6 +37,7 @@ class Supervisor:
     scratch: Path
     run_id: int | None = None
     dropped: dict[Host, str] = field(default_factory=dict)
+    _failed_check: bool = False
     _unexplained: int = 0
     _failed_alone: Host | None = None  # in the last attempt
     _slowest_start: float = 0
@@ -58,7 +59,7 @@ class Supervisor:
                 say(f"dropped: {', '.join(str(host) for host in self.dropped)}")
         if self.run_id is not None:
             return self.database.print_verdict(self.run_id, self.request.wants_json)
-        return EXIT_ATTENTION if self.dropped else 0
+        return EXIT_ATTENTION if self.dropped or self._failed_check else 0
 
     def _how_to_resume(self) -> str:
         if self.run_id is None:
@@ -70,6 +71,7 @@ class Supervisor:
             attempt = self._attempt()
             self._drop(blame.from_sweep(attempt))
             if attempt.ending is Ending.DONE:
+                self._failed_check = attempt.failed_check
                 return
             self._check_interrupt()
             if attempt.lost:

@@ -167,7 +167,7 @@ static const struct fs_option *find_option(const struct fs_command *command, con
     return NULL;
 }
 
-static bool is_given(const struct fs_option *option, int argc, char *const *argv)
+bool fs_option_is_given(const struct fs_option *option, int argc, char *const *argv)
 {
     size_t length = strlen(option->name);
     for (int i = 1; i < argc; i++)
@@ -186,7 +186,7 @@ static bool apply_defaults(const struct fs_command *command, int argc, char *con
     for (const struct fs_option_group *group = command->groups; group->options; group++) {
         for (const struct fs_option *option = group->options; option->name; option++) {
             const char *text = option->environment ? getenv(option->environment) : NULL;
-            if (text && *text && !is_given(option, argc, argv) &&
+            if (text && *text && !fs_option_is_given(option, argc, argv) &&
                 !fs_option_set(option, text, values + group->offset, error))
                 return FS_FAIL(error, "%s: %s", option->environment, error->text);
         }

@@ -58,6 +58,8 @@ struct fs_arguments {
 bool fs_options_parse(const struct fs_command *command, int argc, char *const *argv, void *values,
                       struct fs_arguments *arguments, struct fs_error *error);
 
+bool fs_option_is_given(const struct fs_option *option, int argc, char *const *argv);
+
 /* Sets one field of a table's struct from text, checking the bounds. */
 bool fs_option_set(const struct fs_option *option, const char *text, void *values,
                    struct fs_error *error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "diagnose/symptom.h"
+#include "model/capacity.h"
 
 #define PCIE_PAYLOAD_SHARE 0.9
 
@@ -33,8 +34,7 @@ double fs_pcie_gbps(const struct fs_port *port)
     const char *lanes = link ? strchr(link, 'x') : NULL;
     if (!lanes)
         return NAN;
-    double transfers = strtod(link, NULL);
-    return transfers * strtod(lanes + 1, NULL) * (transfers < 8 ? 8.0 / 10 : 128.0 / 130);
+    return fs_pcie_link_gbps(strtod(link, NULL), strtod(lanes + 1, NULL));
 }
 
 const char *fs_pcie_best(const struct fs_port *port)

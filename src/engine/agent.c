@@ -12,6 +12,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/affinity.h"
+#include "engine/management.h"
+#include "rails/choice.h"
 
 #define LOCK_PATIENCE (2 * FS_SECOND) /* for a killed sweep to finish dying */
 #define QUIET_AFTER_LOAD (50 * FS_MILLISECOND)
@@ -68,6 +70,10 @@ static void open_port(void *context)
         set_aside_for_error(agent, &error);
     agent->measurement.sampled_at = fs_now();
     take_inventory(agent);
+    if (agent->measurement.probe && !fs_management_describe(agent->measurement.probe, port))
+        set_aside_for_error(agent, &(struct fs_error){"out of memory"});
+    if (fs_port_ruled_out(port))
+        return;
 
     bool loopback = fs_facts_equal(&port->facts, "loopback", "yes");
     if (port->info.state == FS_PORT_OK && host->locks_ports && !loopback)

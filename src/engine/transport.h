@@ -33,9 +33,10 @@ struct fs_transport_options {
     int connect; /* enum fs_connect_mode */
     double pair_timeout;
     const char *hca;
+    bool names_all; /* the user has picked the ports, so none of those selected is left out */
     struct fs_gid_preference gid;
     int64_t traffic_class, service_level, pkey;
-    bool relaxed_ordering;
+    bool relaxed_ordering, ece;
     const char *interfaces;
     const char *sysfs_root;
     bool one_host; /* every rank runs on this host */

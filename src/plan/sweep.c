@@ -4,10 +4,14 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/capacity.h"
 #include "plan/rounds.h"
 
-/* Failures in a row, each with a partner that was working, before a port is left out. */
+/* Failures in a row that no partner explains, before a port is left out. */
 #define STRIKES_OUT 3
+/* Where this share of a rail's cells fail in one step, no port would ever meet a working partner.
+ */
+#define DEAD_RAIL_SHARE 0.9
 /* Laps of one pass. Those after the first take only what is still missing. */
 #define MOST_LAPS 3
 
@@ -21,13 +25,14 @@ struct port_health {
 struct fs_sweep {
     const struct fs_run *run;
     struct fs_rounds *rounds;
-    uint32_t rails_at_once, max_pairs;
+    uint32_t max_pairs;
+    uint32_t turns[FS_MAX_RAILS], turn_count; /* masks of the rails that are loaded together */
 
     uint8_t *planned; /* a bit for each rail and pair of nodes: measured or given out this pass */
     struct port_health *health;
     size_t cells_seen;
 
-    uint32_t pass, lap, round, first_rail, share;
+    uint32_t pass, lap, round, turn, share;
     bool left_out;  /* a pair of this lap was skipped because a port kept failing */
     bool abandoned; /* or ended with a local error, which says nothing of its link */
     bool pass_used;
@@ -72,10 +77,23 @@ static bool failed(const struct fs_cell *cell)
     return !fs_status_has_rate(cell->status) && cell->status != FS_STATUS_LOCAL_ERROR;
 }
 
+static uint32_t find_dead_rails(const struct fs_cell *first, const struct fs_cell *end)
+{
+    uint32_t cells[FS_MAX_RAILS] = {0}, failures[FS_MAX_RAILS] = {0}, dead = 0;
+    for (const struct fs_cell *cell = first; cell < end; cell++) {
+        cells[cell->rail]++;
+        failures[cell->rail] += failed(cell);
+    }
+    for (uint32_t rail = 0; rail < FS_MAX_RAILS; rail++)
+        dead |= (uint32_t)(failures[rail] >= DEAD_RAIL_SHARE * cells[rail]) << rail;
+    return dead;
+}
+
 /* Takes one step's cells, from `first` up to `end`. A pair fails if either direction does. */
 static void follow_step(struct fs_sweep *sweep, const struct fs_cell *first,
                         const struct fs_cell *end)
 {
+    uint32_t dead_rails = find_dead_rails(first, end);
     for (const struct fs_cell *cell = first; cell < end; cell++) {
         if (!failed(cell))
             continue;
@@ -83,8 +101,9 @@ static void follow_step(struct fs_sweep *sweep, const struct fs_cell *first,
         struct port_health *dst = health_of(sweep, cell->dst, cell->rail);
         if (src->failed_in == cell->step + 1)
             continue;
-        src->strikes += !dst->failing;
-        dst->strikes += !src->failing;
+        bool rail_is_dead = dead_rails >> cell->rail & 1;
+        src->strikes += rail_is_dead || !dst->failing;
+        dst->strikes += rail_is_dead || !src->failing;
         src->failing = dst->failing = true;
         src->failed_in = dst->failed_in = cell->step + 1;
     }
@@ -135,13 +154,14 @@ static struct fs_plan_estimate count_missing(const struct fs_sweep *sweep)
         uint32_t offset;
         size_t count = fs_rounds_pairs(sweep->rounds, round, sweep->node_pairs, &offset);
         uint32_t shares = fs_steps_for((uint32_t)count, sweep->max_pairs);
-        for (uint32_t first = 0; first < rails; first += sweep->rails_at_once) {
+        for (uint32_t turn = 0; turn < sweep->turn_count; turn++) {
             for (uint32_t share = 0; share < shares; share++) {
                 uint64_t before = missing.cells;
                 for (size_t i = share; i < count; i += shares)
-                    for (uint32_t rail = first; rail < FS_MIN(first + sweep->rails_at_once, rails);
-                         rail++)
-                        missing.cells += is_missing(sweep, &sweep->node_pairs[i], rail) ? 2 : 0;
+                    for (uint32_t rail = 0; rail < rails; rail++)
+                        if (sweep->turns[turn] >> rail & 1 &&
+                            is_missing(sweep, &sweep->node_pairs[i], rail))
+                            missing.cells += 2;
                 missing.steps += missing.cells > before;
             }
         }
@@ -168,7 +188,8 @@ struct fs_sweep *fs_sweep_create(const struct fs_run *run, const struct fs_plan_
     if (!sweep)
         return NULL;
     sweep->run = run;
-    sweep->rails_at_once = options->rails_at_once ? options->rails_at_once : FS_MAX_RAILS;
+    sweep->turn_count = fs_run_rail_turns(
+        run, options->rails_at_once ? options->rails_at_once : FS_MAX_RAILS, sweep->turns);
     sweep->max_pairs = options->max_pairs ? options->max_pairs : FS_MAX_NODES;
     sweep->rounds = fs_rounds_create(run, options);
     sweep->planned = calloc(planned_bytes(run), 1);
@@ -203,9 +224,8 @@ static bool is_left_out(const struct fs_sweep *sweep, uint32_t node, uint32_t ra
 
 static bool plan_pair(struct fs_sweep *sweep, struct fs_pair pair, struct fs_step_plan *plan)
 {
-    uint32_t end = FS_MIN(sweep->first_rail + sweep->rails_at_once, sweep->run->rail_count);
-    for (uint32_t rail = sweep->first_rail; rail < end; rail++) {
-        if (!is_missing(sweep, &pair, rail))
+    for (uint32_t rail = 0; rail < sweep->run->rail_count; rail++) {
+        if (!(sweep->turns[sweep->turn] >> rail & 1) || !is_missing(sweep, &pair, rail))
             continue;
         if (sweep->lap == 0)
             sweep->left.cells -= FS_MIN(sweep->left.cells, 2);
@@ -232,9 +252,8 @@ static bool plan_share(struct fs_sweep *sweep, struct fs_step_plan *plan)
     if (++sweep->share < shares)
         return true;
     sweep->share = 0;
-    sweep->first_rail += sweep->rails_at_once;
-    if (sweep->first_rail >= sweep->run->rail_count) {
-        sweep->first_rail = 0;
+    if (++sweep->turn >= sweep->turn_count) {
+        sweep->turn = 0;
         sweep->round++;
     }
     return true;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "diagnose/foresight.h"
 #include "diagnose/symptom.h"
 #include "present/verdict.h"
 #include "text/json.h"
@@ -177,15 +178,17 @@ static bool print_check(const struct fs_verdict *verdict, const struct fs_run *r
 }
 
 bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
-                    FILE *stream, struct fs_error *error)
+                    FILE *stream, size_t *problems, struct fs_error *error)
 {
     struct fs_verdict *verdict = fs_verdict_judge(run, options, error);
     if (!verdict)
         return false;
     keep_setup_findings(verdict);
-    bool printed = fs_examine_run(NULL, run, verdict, true, error);
+    bool printed = fs_examine_run(NULL, run, verdict, true, error) &&
+                   (fs_foresee(run, verdict) || FS_NO_MEMORY(error));
     if (printed) {
         fs_verdict_conclude(verdict, run);
+        *problems = count_problems(verdict);
         printed = json ? fs_json_print(check_json(verdict, run), stream, error)
                        : print_check(verdict, run, stream, error);
     }

@@ -14,6 +14,6 @@ void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs
 
 /* --check: prints the inventory and every set-up problem of a run that has no steps. */
 bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
-                    FILE *stream, struct fs_error *error);
+                    FILE *stream, size_t *problems, struct fs_error *error);
 
 #endif

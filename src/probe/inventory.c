@@ -191,8 +191,7 @@ static bool look_at_card(struct fs_inventory *inventory, const struct fs_meters 
     return fs_inventory_set(inventory, "driver", layout->driver) &&
            fs_inventory_set(inventory, "firmware", info.fw_version) &&
            copy_attribute(inventory, "firmware", layout->device, "fw_ver") &&
-           copy_attribute(inventory, "board", layout->device, "board_id") &&
-           fs_inventory_pcie(inventory, layout->card);
+           copy_attribute(inventory, "board", layout->device, "board_id");
 }
 
 static bool list_counters(struct fs_inventory *inventory, const struct fs_meters *meters,
@@ -228,20 +227,32 @@ static bool look_at_traffic(struct fs_inventory *inventory, const struct fs_mete
     return !flaps || fs_facts_set(&inventory->facts, "link_flaps", "%" PRIu64, flaps);
 }
 
-bool fs_inventory_take(struct fs_inventory *inventory, struct fs_meters *meters)
+bool fs_inventory_basics(struct fs_inventory *inventory, const struct fs_layout *layout)
 {
-    const struct fs_layout *layout = &meters->layout;
+    return fs_inventory_pcie(inventory, layout->card) && look_at_link(inventory, layout) &&
+           fs_inventory_role(inventory, layout);
+}
+
+bool fs_inventory_settings(struct fs_inventory *inventory, struct fs_meters *meters)
+{
     fs_meters_read_bytes(meters);
-    bool taken = look_at_link(inventory, layout) && look_at_members(inventory, meters) &&
-                 copy_attribute(inventory, "interface_mtu", layout->interface, "mtu") &&
+    bool taken = look_at_members(inventory, meters) &&
+                 copy_attribute(inventory, "interface_mtu", meters->layout.interface, "mtu") &&
                  set_mode(inventory, meters, "fec", fec_mode) &&
                  set_mode(inventory, meters, "eee", eee_mode) &&
                  set_mode(inventory, meters, "link_pause", link_pause) &&
                  look_at_pfc(inventory, meters) && look_at_card(inventory, meters) &&
                  look_at_counters(inventory, meters) &&
                  (!inventory->looks || look_at_traffic(inventory, meters));
+    inventory->looks++;
+    return taken;
+}
+
+bool fs_inventory_modules(struct fs_inventory *inventory, struct fs_meters *meters)
+{
+    const struct fs_layout *layout = &meters->layout;
+    bool taken = true;
     for (size_t i = 0; taken && i < layout->member_count; i++)
         taken = !layout->members[i].physical || fs_inventory_module(inventory, meters, i);
-    inventory->looks++;
     return taken;
 }

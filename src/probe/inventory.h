@@ -14,11 +14,17 @@ struct fs_inventory {
     char pci[32];
     double link_gbps;
     unsigned looks;
+    bool knows_role;
     struct fs_aer_counts first_aer;
 };
 
-/* Each returns false only when out of memory. */
-bool fs_inventory_take(struct fs_inventory *inventory, struct fs_meters *meters);
+/* One look is these three, from the quickest. Each returns false only when out of memory. */
+bool fs_inventory_basics(struct fs_inventory *inventory, const struct fs_layout *layout);
+bool fs_inventory_settings(struct fs_inventory *inventory, struct fs_meters *meters);
+bool fs_inventory_modules(struct fs_inventory *inventory, struct fs_meters *meters);
+
+/* Their parts. */
+bool fs_inventory_role(struct fs_inventory *inventory, const struct fs_layout *layout);
 bool fs_inventory_pcie(struct fs_inventory *inventory, const char *card);
 bool fs_inventory_module(struct fs_inventory *inventory, struct fs_meters *meters, size_t member);
 

@@ -105,14 +105,39 @@ void fs_layout_find(struct fs_layout *layout, const char *root, const struct fs_
     layout->infiniband = layout->rdma && strcmp(text, "InfiniBand") == 0;
     layout->iwarp = FS_SYSFS_TEXT(layout->device, "node_type", text) && strstr(text, "RNIC");
 
+    find_own_interface(layout, port->number, layout->own_interface);
     /* IPoIB is only one user of an InfiniBand port, and has none of its physical counters. */
     if (!layout->infiniband) {
-        FS_COPY(text, port->interface);
-        if (!*text)
-            find_own_interface(layout, port->number, text);
+        FS_COPY(text, *port->interface ? port->interface : layout->own_interface);
         find_class_folder(root, "net", text, layout->interface);
         if (*text)
             find_members(layout, root, text, 0);
     }
     find_card(layout);
+}
+
+/* A P_Key's child of an IPoIB interface is no lower link's upper, but has the same function. */
+static bool is_on_port(const struct fs_layout *layout, const struct fs_member *member)
+{
+    char card[FS_PATH_SIZE];
+    return strcmp(member->name, layout->own_interface) == 0 ||
+           (*layout->port && fs_sysfs_resolve(member->folder, "device", card) &&
+            strcmp(card, layout->card) == 0 &&
+            fs_sysfs_number(member->folder, "dev_port") + 1 ==
+                strtod(basename(layout->port), NULL));
+}
+
+bool fs_layout_carries(const struct fs_layout *layout, const char *root, const char *interface)
+{
+    struct fs_layout below = {0};
+    if (*interface)
+        find_members(&below, root, interface, 0);
+    for (size_t i = 0; i < below.member_count; i++) {
+        if (is_on_port(layout, &below.members[i]))
+            return true;
+        for (size_t k = 0; k < layout->member_count; k++)
+            if (strcmp(below.members[i].name, layout->members[k].name) == 0)
+                return true;
+    }
+    return false;
 }

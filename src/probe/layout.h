@@ -19,6 +19,7 @@ struct fs_layout {
     char port[FS_PATH_SIZE];      /* its ports/P */
     char interface[FS_PATH_SIZE]; /* class/net/X, which may be a VLAN or a bond */
     char card[FS_PATH_SIZE];      /* the PCI function */
+    char own_interface[32];       /* the card's, under any VLAN or bond; IPoIB on InfiniBand */
     char driver[32];
     bool rdma, infiniband, iwarp;
     bool one_active; /* an active-backup bond */
@@ -27,6 +28,9 @@ struct fs_layout {
 };
 
 void fs_layout_find(struct fs_layout *layout, const char *root, const struct fs_port_info *port);
+
+/* Whether what is sent on `interface` may leave by the port, also through a bond or a VLAN. */
+bool fs_layout_carries(const struct fs_layout *layout, const char *root, const char *interface);
 
 /* The last part of a sysfs path if it is a PCI address, else NULL. */
 const char *fs_pci_address(const char *path);

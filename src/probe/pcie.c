@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/capacity.h"
 #include "probe/inventory.h"
+
+#define EMULATED_TRANSFERS 2.5 /* what a virtual machine's bridges claim, whatever they carry */
 
 struct link {
     double transfers, width; /* GT/s and lanes; NAN where unknown */
@@ -14,6 +17,12 @@ static struct link current_link(const char *folder)
 {
     return (struct link){fs_sysfs_number(folder, "current_link_speed"),
                          fs_sysfs_number(folder, "current_link_width")};
+}
+
+static struct link best_link(const char *folder)
+{
+    return (struct link){fs_sysfs_number(folder, "max_link_speed"),
+                         fs_sysfs_number(folder, "max_link_width")};
 }
 
 /* A virtual function or a virtual machine shows 0 or 255 lanes. */
@@ -38,8 +47,7 @@ static bool climb(char path[FS_PATH_SIZE])
 static bool look_at_links(struct fs_inventory *inventory, const char *card)
 {
     struct link own = current_link(card);
-    struct link able = {fs_sysfs_number(card, "max_link_speed"),
-                        fs_sysfs_number(card, "max_link_width")};
+    struct link able = best_link(card);
     if (!(capacity(own) > 0))
         return true;
     /* What one look wrote, the next must correct. */
@@ -61,6 +69,23 @@ static bool look_at_links(struct fs_inventory *inventory, const char *card)
             return false;
     }
     return true;
+}
+
+/* Each link from the card up, as it was built. A card's functions share one, so one name. */
+static bool look_at_path(struct fs_inventory *inventory, const char *card)
+{
+    struct fs_words links = {0};
+    char path[FS_PATH_SIZE];
+    FS_COPY(path, card);
+    for (bool more = fs_pci_address(path) && capacity(current_link(card)) > 0; more;
+         more = climb(path)) {
+        const char *name = fs_pci_address(path);
+        struct link link = capacity(best_link(path)) > 0 ? best_link(path) : current_link(path);
+        if (capacity(link) > 0 && link.transfers > EMULATED_TRANSFERS)
+            fs_words_add(&links, "%.*s=%.0f", (int)strcspn(name, strcmp(path, card) ? "" : "."),
+                         name, fs_pcie_link_gbps(link.transfers, link.width));
+    }
+    return fs_inventory_set(inventory, "pcie_path", links.text);
 }
 
 /* The last field of the last line is the total. */
@@ -106,12 +131,12 @@ static bool look_at_errors(struct fs_inventory *inventory, const char *card)
 
 bool fs_inventory_pcie(struct fs_inventory *inventory, const char *card)
 {
-    FS_COPY(inventory->pci, fs_pci_address(card));
     if (!set_count(inventory, "numa_node", fs_sysfs_number(card, "numa_node"), 0))
         return false;
     char function[FS_PATH_SIZE];
     bool is_virtual = fs_sysfs_resolve(card, "physfn", function);
     const char *physical = is_virtual ? function : card;
     return fs_inventory_set(inventory, "virtual_function", is_virtual ? "yes" : "") &&
-           look_at_links(inventory, physical) && look_at_errors(inventory, physical);
+           look_at_links(inventory, physical) && look_at_path(inventory, physical) &&
+           look_at_errors(inventory, physical);
 }

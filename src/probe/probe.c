@@ -45,11 +45,13 @@ struct fs_probe {
     struct fs_delta deltas[FS_MAX_DELTAS];
     size_t delta_count;
     uint64_t found_lag;
-    bool out_of_memory;
+    bool meters_opened, out_of_memory;
 
     /* The caller's own. */
+    struct fs_port known; /* what the jobs that ended in time have found */
     uint64_t lag, signals;
     uint64_t bytes_seen[FS_QUANTITY_COUNT];
+    bool found; /* the layout, which no later job writes */
     bool missed_sample, missed_traffic, ever_late;
 };
 
@@ -93,6 +95,7 @@ static void destroy(struct fs_probe *probe)
 {
     fs_meters_close(&probe->meters);
     fs_facts_clear(&probe->inventory.facts);
+    fs_facts_clear(&probe->known.facts);
     release(probe->host.shared);
     pthread_cond_destroy(&probe->finished);
     pthread_mutex_destroy(&probe->lock);
@@ -154,10 +157,34 @@ static bool run_job(struct fs_probe *probe, void (*job)(struct fs_probe *), uint
     return done;
 }
 
+/* Keeps what the job found at once, since the next may never return. False: out of memory. */
+static bool look(struct fs_probe *probe, void (*job)(struct fs_probe *))
+{
+    if (!run_job(probe, job, INVENTORY_DEADLINE))
+        return true;
+    probe->found = true;
+    FS_COPY(probe->known.info.pci, probe->inventory.pci);
+    probe->known.info.link_gbps = probe->inventory.link_gbps;
+    return !probe->out_of_memory && fs_facts_merge(&probe->known.facts, &probe->inventory.facts);
+}
+
+static void basics_job(struct fs_probe *probe)
+{
+    probe->out_of_memory = !fs_inventory_basics(&probe->inventory, &probe->meters.layout);
+}
+
+static void find_job(struct fs_probe *probe)
+{
+    fs_layout_find(&probe->meters.layout, probe->host.root, &probe->port);
+    FS_COPY(probe->inventory.pci, fs_pci_address(probe->meters.layout.card));
+}
+
 static void open_job(struct fs_probe *probe)
 {
-    struct fs_layout *layout = &probe->meters.layout;
-    fs_layout_find(layout, probe->host.root, &probe->port);
+    const struct fs_layout *layout = &probe->meters.layout;
+    if (probe->meters_opened)
+        return;
+    probe->meters_opened = true;
     probe->out_of_memory = !fs_meters_open(&probe->meters, &probe->host.shared->map);
     double lifespan_ms = fs_sysfs_number(layout->port, "hw_counters/lifespan");
     if (lifespan_ms > 0)
@@ -173,11 +200,12 @@ struct fs_probe *fs_probe_open(const struct fs_probe_host *host, const struct fs
     if (probe) {
         probe->host = *host;
         probe->port = *port;
+        probe->meters.socket = -1;
         atomic_fetch_add(&host->shared->users, 1);
         pthread_mutex_init(&probe->lock, NULL);
         pthread_cond_init(&probe->finished, NULL);
     }
-    if (!probe || (run_job(probe, open_job, INVENTORY_DEADLINE) && probe->out_of_memory)) {
+    if (!probe || !look(probe, find_job) || !look(probe, basics_job) || !look(probe, open_job)) {
         fs_probe_close(probe);
         fs_error_set(error, "out of memory");
         return NULL;
@@ -196,24 +224,34 @@ void fs_probe_close(struct fs_probe *probe)
         destroy(probe);
 }
 
-static void inventory_job(struct fs_probe *probe)
+static void settings_job(struct fs_probe *probe)
 {
-    probe->out_of_memory = !fs_inventory_take(&probe->inventory, &probe->meters);
+    open_job(probe); /* in case a late job had kept it from starting */
+    probe->out_of_memory |= !fs_inventory_settings(&probe->inventory, &probe->meters);
+}
+
+static void modules_job(struct fs_probe *probe)
+{
+    probe->out_of_memory = !fs_inventory_modules(&probe->inventory, &probe->meters);
 }
 
 bool fs_probe_inventory(struct fs_probe *probe, struct fs_port *port, struct fs_error *error)
 {
-    if (run_job(probe, inventory_job, INVENTORY_DEADLINE)) {
-        if (probe->out_of_memory || !fs_facts_merge(&port->facts, &probe->inventory.facts))
-            return FS_NO_MEMORY(error);
-        if (*probe->inventory.pci)
-            FS_COPY(port->info.pci, probe->inventory.pci);
-        if (probe->inventory.link_gbps > 0)
-            port->info.link_gbps = probe->inventory.link_gbps;
-    }
+    if (!look(probe, basics_job) || !look(probe, settings_job) || !look(probe, modules_job) ||
+        !fs_facts_merge(&port->facts, &probe->known.facts))
+        return FS_NO_MEMORY(error);
+    if (*probe->known.info.pci)
+        FS_COPY(port->info.pci, probe->known.info.pci);
+    if (probe->known.info.link_gbps > 0)
+        port->info.link_gbps = probe->known.info.link_gbps;
     port->info.signals = probe->signals;
     return !probe->ever_late || fs_facts_set(&port->facts, "counters_late", "yes") ||
            FS_NO_MEMORY(error);
+}
+
+bool fs_probe_carries(const struct fs_probe *probe, const char *interface)
+{
+    return probe->found && fs_layout_carries(&probe->meters.layout, probe->host.root, interface);
 }
 
 static void sample_job(struct fs_probe *probe)

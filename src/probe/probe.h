@@ -27,6 +27,9 @@ void fs_probe_close(struct fs_probe *probe);
  */
 bool fs_probe_inventory(struct fs_probe *probe, struct fs_port *port, struct fs_error *error);
 
+/* Whether what is sent on `interface` may leave by the port. It reads no device, so cannot hang. */
+bool fs_probe_carries(const struct fs_probe *probe, const char *interface);
+
 #define FS_MAX_DELTAS 96
 
 /* What changed since the last sample: at most one delta for a signal and priority. */

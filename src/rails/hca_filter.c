@@ -87,6 +87,15 @@ bool fs_hca_filter_selects(const char *filter, const char *device, uint32_t port
     return list.exclude;
 }
 
+bool fs_hca_filter_names(const char *filter, const char *device)
+{
+    struct list list = list_open(filter ? filter : "");
+    for (struct entry entry; !list.exclude && list_next(&list, &entry);)
+        if (is_whole_name(&entry, device))
+            return true;
+    return false;
+}
+
 bool fs_hca_filter_overreaches(const char *filter, const char *named, const char *other)
 {
     if (!filter)

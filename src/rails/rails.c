@@ -5,6 +5,7 @@
 
 #include "rails/rail_map.h"
 #include "rails/survey.h"
+#include "rails/switchless.h"
 
 /* One node's ports on their way into the columns that are rails. */
 struct seating {
@@ -204,18 +205,49 @@ static struct fs_rail_match number_rails(struct fs_survey *survey, bool routed)
     return (struct fs_rail_match){count, by_subnet ? "subnet" : "pci-order"};
 }
 
+/* The ports that are on no direct cable. Their rails follow the cables'. */
+static bool match_switched(struct fs_rail_candidate *candidates, size_t count,
+                           struct fs_rail_match *match, struct fs_error *error)
+{
+    struct fs_rail_candidate *switched = calloc(count + 1, sizeof *switched);
+    if (!switched)
+        return FS_NO_MEMORY(error);
+    size_t taken = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!candidates[i].switchless)
+            switched[taken++] = candidates[i];
+    struct fs_survey *survey = fs_rail_survey_create(switched, taken, error);
+    bool matched = survey != NULL;
+    if (matched) {
+        fs_survey_align(survey);
+        choose_rails(survey);
+        struct fs_rail_match found = number_rails(survey, seat_all(survey));
+        const struct fs_rail_candidate *next = switched;
+        for (size_t i = 0; i < count; i++) {
+            if (candidates[i].switchless)
+                continue;
+            candidates[i].rail =
+                next->rail + (next->rail == FS_NO_RAIL ? 0 : (int)match->rail_count);
+            next++;
+        }
+        match->method = match->rail_count ? "cable" : found.method;
+        match->rail_count += found.rail_count;
+    }
+    fs_rail_survey_destroy(survey);
+    free(switched);
+    return matched;
+}
+
 bool fs_rails_match(struct fs_rail_candidate *candidates, size_t count, const char *map_path,
                     struct fs_rail_match *match, struct fs_error *error)
 {
     if (map_path)
         return fs_rail_map_apply(map_path, candidates, count, match, error);
-    struct fs_survey *survey = fs_rail_survey_create(candidates, count, error);
-    if (!survey)
+    struct fs_rail_match found = {0};
+    if (!fs_switchless_find(candidates, count, &found.rail_count))
+        return FS_NO_MEMORY(error);
+    if (!match_switched(candidates, count, &found, error))
         return false;
-    fs_survey_align(survey);
-    choose_rails(survey);
-    struct fs_rail_match found = number_rails(survey, seat_all(survey));
-    fs_rail_survey_destroy(survey);
     if (found.rail_count > FS_MAX_RAILS)
         return FS_FAIL(error, "found %u rails, and the limit is %d; choose ports with --hca",
                        found.rail_count, FS_MAX_RAILS);

@@ -1,5 +1,5 @@
 /*
- * Private to src/fabric: the cluster's ports, arranged for matching rails.
+ * Private to src/rails: the cluster's ports, arranged for matching rails.
  *
  * Nodes with the same ports at the same PCI addresses share a layout. Layouts, not nodes, are
  * lined up in columns, so that one node's down port or wrong address is outvoted by its twins.
@@ -7,6 +7,8 @@
  */
 #ifndef FS_RAILS_SURVEY_H
 #define FS_RAILS_SURVEY_H
+
+#include <string.h>
 
 #include "rails/rails.h"
 
@@ -75,7 +77,8 @@ int fs_port_position_compare(const struct fs_port_info *left, const struct fs_po
 static inline bool fs_port_in_use(const struct fs_port_info *port)
 {
     return port->state != FS_PORT_DOWN &&
-           (port->state != FS_PORT_UNUSABLE || port->address[0] || port->subnet[0]);
+           (port->state != FS_PORT_UNUSABLE || port->address[0] || port->subnet[0] ||
+            strcmp(port->cause, FS_CAUSE_NO_PROVIDER) == 0);
 }
 
 #endif

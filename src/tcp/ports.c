@@ -5,25 +5,9 @@
 
 #include "base/text.h"
 #include "engine/interfaces.h"
+#include "engine/management.h"
 #include "rails/cidr.h"
 #include "tcp/link.h"
-
-static void find_default_route(char name[32])
-{
-    name[0] = '\0';
-    FILE *routes = fopen("/proc/net/route", "re");
-    if (!routes)
-        return;
-    char line[256];
-    char destination[16];
-    bool found = false;
-    while (!found && fgets(line, sizeof line, routes))
-        found = sscanf(line, "%31s %15s", name, destination) == 2 &&
-                strcmp(destination, "00000000") == 0;
-    if (!found)
-        name[0] = '\0';
-    fclose(routes);
-}
 
 static const struct fs_interface *find_wanted(const struct fs_interface *interfaces, size_t count,
                                               const char *wanted)
@@ -41,7 +25,7 @@ static const struct fs_interface *find_default(const struct fs_interface *interf
                                                bool one_host)
 {
     char routed[32];
-    find_default_route(routed);
+    fs_default_route(routed);
     const struct fs_interface *first = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!one_host && strcmp(interfaces[i].name, routed) == 0)

@@ -41,6 +41,7 @@ static const char *const kind_names[FS_KIND_COUNT] = {
     [FS_KIND_UNUSABLE] = "unusable",
     [FS_KIND_MISSING_PORT] = "missing-port",
     [FS_KIND_MISSING_NODES] = "missing-nodes",
+    [FS_KIND_NEIGHBOUR_TABLE] = "neighbour-table",
     [FS_KIND_LOCAL_ERROR] = "local-error",
     [FS_KIND_NOT_MEASURED] = "not-measured",
     [FS_KIND_OVERSUBSCRIBED] = "oversubscribed",

@@ -105,6 +105,8 @@ static int answer_statistics(const char *interface, void *command)
 
 static int read_eeprom(const char *interface, uint32_t offset, uint32_t length, void *bytes)
 {
+    while (has(interface, "eeprom_hangs"))
+        usleep(10000);
     if (has(interface, "denied"))
         return EPERM;
     FILE *file = open_setting(interface, "eeprom");

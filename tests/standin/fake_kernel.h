@@ -7,7 +7,8 @@
  *   pfc          pfc_en, then the frames sent and received on priority 3
  *   eee          1 if active                  delay       milliseconds that a statistics read takes
  *   eeprom       the module's flat image      denied      reading it needs a privilege
- *   no_paging    reading it by netlink is not supported
+ *   no_paging    reading it by netlink is not supported          eeprom_hangs  until this is
+ * removed
  */
 #ifndef FS_TESTS_FAKE_KERNEL_H
 #define FS_TESTS_FAKE_KERNEL_H

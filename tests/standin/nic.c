@@ -39,6 +39,7 @@ static struct {
 } receives[RECEIVE_SLOTS];
 static size_t receives_posted, receives_used;
 static uint64_t write_limit;
+static uint32_t requested_ece; /* as on mlx5, it lasts for one transition */
 static struct fs_wakeup wakeup = {.descriptor = -1};
 
 static void *pointer(uint64_t address)
@@ -83,6 +84,9 @@ static int post_send(struct ibv_qp *base, struct ibv_send_wr *request, struct ib
         nic.overflowed |= ++qp->outstanding > qp->capacity;
         qp->unsignalled++;
         execute(request);
+        if (nic.moves_data && request->sg_list->length >= NIC_PAGE)
+            nic.page_writers[(request->wr.rdma.remote_addr - (uintptr_t)mr.addr) / NIC_PAGE %
+                             NIC_PAGES] |= 1U << base->qp_num;
         if (nic.failing_write && nic.writes >= nic.failing_write) {
             /* With several QPs on one queue, a flush can come before the error that caused it. */
             bool cause = nic.writes == nic.failing_write + 1;
@@ -236,11 +240,26 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
 {
     if (attributes->qp_state == IBV_QPS_RTR)
+        nic.ece_in_force[qp->qp_num] = requested_ece & nic.ece_options;
+    requested_ece = 0;
+    if (attributes->qp_state == IBV_QPS_RTR)
         nic.ready_to_receive[qp->qp_num] = *attributes;
     if (attributes->qp_state == IBV_QPS_RTS)
         nic.ready_to_send[qp->qp_num] = *attributes;
     nic.halted |= attributes->qp_state == IBV_QPS_ERR;
     return 0;
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+    *ece = (struct ibv_ece){.vendor_id = 0x15b3, .options = nic.ece_options};
+    return nic.ece_options ? 0 : EOPNOTSUPP;
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+    requested_ece = nic.refuses_ece ? 0 : ece->options;
+    return nic.refuses_ece ? EOPNOTSUPP : 0;
 }
 
 int ibv_destroy_qp(struct ibv_qp *qp)
@@ -259,6 +278,7 @@ void bench_init(struct bench *bench)
                                         .pair_timeout = 5,
                                         .gid = {.index = -1, .roce_version = 2},
                                         .relaxed_ordering = true,
+                                        .ece = true,
                                         .sysfs_root = "/nonexistent"}};
 }
 

@@ -6,10 +6,14 @@
 
 #include "verbs/transport.h"
 
+#define NIC_PAGE 4096
+#define NIC_PAGES 4096
+
 struct nic {
     /* How it behaves. */
     bool infiniband, needs_grh, port_down, lacks_rc, refuses_memory;
-    bool moves_data;
+    bool moves_data, refuses_ece;
+    uint32_t ece_options;   /* 0 for a card without ECE */
     uint64_t corrupt_write; /* the number of one write that has a bit flipped, or 0 */
     uint64_t failing_write; /* the number of the write from which retries run out, or 0 */
 
@@ -18,6 +22,8 @@ struct nic {
     /* What it saw. */
     int opened;
     uint64_t writes, posts, signalled, bytes;
+    uint32_t ece_in_force[FS_MAX_QPS];
+    uint32_t page_writers[NIC_PAGES]; /* the QPs whose writes began in each page, as a mask */
     unsigned access;
     int live_qps;
     bool overflowed, halted;

@@ -17,10 +17,25 @@ static void a_healthy_card_has_few_facts(void **state)
     const char *all = "";
     for (size_t i = 0; i < port.facts.count; i++)
         all = text_of("%s%s=%s,", all, port.facts.items[i].name, port.facts.items[i].value);
-    assert_string_equal(all, "interface_mtu=9000,fec=RS,eee=off,pfc_priorities=3,"
-                             "firmware=28.39.1002,numa_node=1,pcie_link=32 GT/s x16,");
+    assert_string_equal(all,
+                        "numa_node=1,pcie_link=32 GT/s x16,pcie_path=0000:10:00=504,"
+                        "interface_mtu=9000,fec=RS,eee=off,pfc_priorities=3,firmware=28.39.1002,");
     assert_string_equal(port.info.pci, "0000:10:00.0");
     assert_true(port.info.link_gbps == 400);
+}
+
+static void a_slow_optic_costs_no_other_fact(void **state)
+{
+    (void)state;
+    struct fs_port_info info = make_card(0);
+    plug_module(0, QSFP28, -1, false);
+    put(kernel_path(0, "eeprom_hangs"), "");
+    open_probe(info, NULL);
+    assert_string_equal(port.info.pci, "0000:10:00.0");
+    assert_true(port.info.link_gbps == 400);
+    assert_string_equal(fact("fec"), "RS");
+    assert_string_equal(fact("optic"), "(none)");
+    assert_string_equal(fact("counters_late"), "yes");
 }
 
 static void infiniband_rates_are_data_rates(void **state)
@@ -186,6 +201,7 @@ int run_inventory_tests(void)
 {
     const struct CMUnitTest tests[] = {
         probe_test(a_healthy_card_has_few_facts),
+        probe_test(a_slow_optic_costs_no_other_fact),
         probe_test(infiniband_rates_are_data_rates),
         probe_test(a_bond_sums_its_members_and_shows_their_bytes),
         probe_test(a_standby_or_dead_member_adds_no_speed),

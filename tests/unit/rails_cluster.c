@@ -58,13 +58,15 @@ static const char *match_in_order(const char *const *nodes, const char *map_path
             struct written_port *port = &ports[count];
             text = parse_port(text, position, port);
             snprintf(port->node_name, sizeof port->node_name, "gpu%zu", written);
-            candidates[count] = (struct fs_rail_candidate){node, port->node_name, &port->info, 99};
+            candidates[count] =
+                (struct fs_rail_candidate){node, port->node_name, &port->info, 99, false};
         }
     }
     struct fs_rail_match match = {0};
     if (fs_rails_match(candidates, count, map_path, &match, &last_error))
         for (size_t i = 0; i < count; i++)
-            if (candidates[i].rail != ports[i].rail || ports[i].rail >= (int)match.rail_count ||
+            if ((candidates[i].rail != ports[i].rail && !(reversed && candidates[i].switchless)) ||
+                ports[i].rail >= (int)match.rail_count ||
                 (ports[i].info.state == FS_PORT_UNUSABLE) != ports[i].set_aside)
                 fail_msg("%s %s got rail %d of %u, cause \"%s\"", ports[i].node_name,
                          ports[i].info.device, candidates[i].rail, match.rail_count,

@@ -15,11 +15,13 @@ extern struct fs_error last_error;
 
 #define NODES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Checks every port's rail, in both node orders. Returns the method, or NULL on an error. */
+/* Checks every port's rail, in both node orders (cables are numbered as they come). Returns the
+ * method, or NULL on an error. */
 const char *match_cluster(const char *const *nodes, const char *map_path);
 
 void random_faults_never_cross_rails(void **state);
 int run_rail_tests(void);
 int run_rail_map_tests(void);
+int run_choice_tests(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define BY_SUBNET(...) assert_string_equal(match_cluster(NODES(__VA_ARGS__), NULL), "subnet")
+#define BY_CABLE(...) assert_string_equal(match_cluster(NODES(__VA_ARGS__), NULL), "cable")
 #define BY_ORDER(...) assert_string_equal(match_cluster(NODES(__VA_ARGS__), NULL), "pci-order")
 
 static void a_subnet_per_rail_beats_names_and_places(void **state)
@@ -45,6 +46,20 @@ static void a_missing_card_shifts_nothing(void **state)
              "i1>0 i2>1 i3>2 i4>3 i9!>-");
     BY_ORDER("i1>0 i3>1 i5>2 i7>3", "i1>0 i3>1 i5>2 i7>3", "i1>0 i5>2 i6>- i7>3");
     BY_ORDER("i18>0 i40>1", "i18>0 i40>1", "i19>0 i41>1", "i41>1");
+}
+
+static void each_direct_cable_is_a_rail(void **state)
+{
+    (void)state;
+    BY_CABLE("4=1>0 5=3>1", "4=2>2 5=1>0", "4=3>1 5=2>2");
+    BY_CABLE("4=1>0 5=4>1", "4=1>0 5=2>2", "4=3>3 5=2>2", "4=3>3 5=4>1");
+    BY_CABLE("4=1>0 5=3>1 6!>- 9=9>3", "4=2>2 5=1>0 6!>- 9=9>3", "4=3>1 5=2>2 6!>- 9=9>3");
+    /* A cable that is out, and a wrong address at one end */
+    BY_CABLE("4!>0 5=3>1", "4=2>2 5!>3", "4=3>1 5=2>2");
+    BY_CABLE("4=7>0? 5=3>1", "4=2>2 5=1>3?", "4=3>1 5=2>2");
+    /* Switches: routed leaves of two nodes, and three nodes with two ports down */
+    BY_ORDER("4=1>0 5=2>1", "4=1>0 5=2>1", "4=3>0 5=4>1", "4=3>0 5=4>1");
+    BY_SUBNET("4!>0 5=2>1", "4=1>0 5!>1", "4=1>0 5=2>1");
 }
 
 static void a_guess_is_set_aside(void **state)
@@ -114,6 +129,7 @@ int run_rail_tests(void)
         cmocka_unit_test(one_subnet_goes_by_pci_order),
         cmocka_unit_test(routed_fabrics_go_by_pci_order),
         cmocka_unit_test(a_missing_card_shifts_nothing),
+        cmocka_unit_test(each_direct_cable_is_a_rail),
         cmocka_unit_test(a_guess_is_set_aside),
         cmocka_unit_test(a_down_port_keeps_its_rail),
         cmocka_unit_test(spare_ports_get_no_rail),

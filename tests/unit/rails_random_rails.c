@@ -49,7 +49,8 @@ static void add_port(struct cluster *cluster, int node, int bus, int rail, bool 
         snprintf(port->subnet, sizeof port->subnet, "10.%d.%d.0/24",
                  cluster->addressing == ONE_PREFIX ? 0 : rail, place[cluster->addressing]);
     cluster->true_rails[cluster->count] = rail;
-    cluster->candidates[cluster->count++] = (struct fs_rail_candidate){(uint32_t)node, "", port, 0};
+    cluster->candidates[cluster->count++] =
+        (struct fs_rail_candidate){(uint32_t)node, "", port, 0, false};
 }
 
 /*

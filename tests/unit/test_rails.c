@@ -109,5 +109,6 @@ int main(void)
         cmocka_unit_test(gids_are_chosen_by_type_and_family),
         cmocka_unit_test(a_pod_skips_the_slots_that_it_cannot_see),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL) + run_rail_tests() + run_rail_map_tests();
+    return cmocka_run_group_tests(tests, NULL, NULL) + run_rail_tests() + run_rail_map_tests() +
+           run_choice_tests();
 }

@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "base/array.h"
 #include "tests/standin/nic.h"
 #include "verbs/link.h"
 
@@ -65,6 +66,53 @@ static void an_infiniband_virtual_function_gets_a_routing_header(void **state)
     nic.infiniband = nic.needs_grh = true;
     assert_true(bench_connect(&bench));
     assert_int_equal(nic.ready_to_receive[0].ah_attr.is_global, 1);
+}
+
+static void ece_is_what_both_cards_have(void **state)
+{
+    (void)state;
+    nic.ece_options = 0x30000006;
+    assert_true(bench_prepare(&bench, 1));
+    uint32_t theirs = 0x30000003;
+    memcpy(bench.offer.bytes + offsetof(struct fs_verbs_offer, ece_options), &theirs,
+           sizeof theirs);
+    assert_true(bench_connect(&bench));
+    for (uint32_t i = 0; i < 8; i++)
+        assert_int_equal(nic.ece_in_force[i], 0x30000002);
+    assert_string_equal(fs_facts_get(&bench.list.ports[0].facts, "ece"), "0x30000006");
+}
+
+static void a_link_goes_without_ece_that_is_off_or_refused(void **state)
+{
+    for (int refused = 0; refused < 2; refused++) {
+        tear_down(state);
+        set_up(state);
+        nic.ece_options = 0x30000006;
+        nic.refuses_ece = bench.options.ece = refused;
+        assert_true(bench_connect(&bench));
+        assert_int_equal(nic.ece_in_force[0], 0);
+    }
+}
+
+static void no_two_qps_write_to_one_place_and_all_of_it_is_checked(void **state)
+{
+    static const int64_t qps_and_size[][2] = {{8, 0}, {3, 0},       {32, 0},
+                                              {1, 0}, {4, 1 << 20}, {5, 5000}};
+    for (size_t i = 0; i < FS_COUNT(qps_and_size); i++) {
+        tear_down(state);
+        set_up(state);
+        bench.options.qps = qps_and_size[i][0];
+        bench.options.size = qps_and_size[i][1];
+        assert_true(bench_connect(&bench));
+        bench_load(&bench, 1200);
+        uint32_t writers = 0;
+        for (size_t page = 0; page < NIC_PAGES; page++) {
+            assert_true(__builtin_popcount(nic.page_writers[page]) <= 1);
+            writers |= nic.page_writers[page];
+        }
+        assert_int_equal(__builtin_popcount(writers), bench.options.qps);
+        assert_true(bench.link->checked_bytes >= 400000 && bench.link->corrupt_bytes == 0);
+    }
 }
 
 static void a_card_that_is_left_out_is_not_opened(void **state)
@@ -233,6 +281,9 @@ int main(void)
         TEST(infiniband_connects_by_lid_without_ipoib),
         TEST(an_infiniband_virtual_function_gets_a_routing_header),
         TEST(a_card_that_is_left_out_is_not_opened),
+        TEST(ece_is_what_both_cards_have),
+        TEST(a_link_goes_without_ece_that_is_off_or_refused),
+        TEST(no_two_qps_write_to_one_place_and_all_of_it_is_checked),
         TEST(one_dead_qp_among_working_ones_is_a_loss),
         TEST(dead_qps_that_hold_the_whole_first_window_starve_no_other),
         TEST(a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks),
