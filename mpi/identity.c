@@ -53,6 +53,10 @@ void fs_identify(struct fs_hello *hello)
         find_pod_variable("KUBERNETES_SERVICE_HOST", service))
         find_pod_variable("NODE_NAME", node->kubernetes_name);
 
+    /* The launcher knows it where ssh started this rank, and slurmd where srun did. */
+    const char *slurm_name = getenv("FABSWEEP_SLURM_NAME");
+    FS_COPY(node->slurm_name, slurm_name ? slurm_name : getenv("SLURMD_NODENAME"));
+
     const char *chosen = getenv("FABSWEEP_NODE_NAME");
     if (!chosen || !*chosen)
         chosen = node->kubernetes_name[0] ? node->kubernetes_name : hello->host;

@@ -17,13 +17,18 @@ struct roll_call {
     char odd_version[FS_VERSION_SIZE];
 };
 
-bool fs_name_means(const char *listed, const char *node)
+static bool name_means(const char *listed, const char *node)
 {
     size_t length = strlen(listed);
     if (strncasecmp(listed, node, length) == 0)
         return node[length] == '\0' || node[length] == '.' || node[length] == ':';
     length = strlen(node);
     return strncasecmp(listed, node, length) == 0 && listed[length] == '.';
+}
+
+bool fs_name_means(const char *listed, const struct fs_node *node)
+{
+    return name_means(listed, node->name) || strcasecmp(listed, node->slurm_name) == 0;
 }
 
 static void take_hello(void *context, struct fs_message *message)
@@ -106,7 +111,7 @@ static bool apply_exclusions(struct fs_muster *muster, const char *list, struct 
         bool found = false;
         for (size_t k = 0; k < muster->count; k++) {
             struct fs_node *node = &muster->recruits[k].hello.node;
-            if (fs_name_means(excluded.names[i], node->name)) {
+            if (fs_name_means(excluded.names[i], node)) {
                 node->state = FS_NODE_EXCLUDED;
                 found = true;
             }

@@ -26,7 +26,8 @@ void fs_muster_release(struct fs_muster *muster);
 /* Reads the ports again, to record what the traffic changed. */
 void fs_muster_refresh(struct fs_crew *crew);
 
-/* Whether a name in a user's list means this node: gpu1 means gpu1.example.org and gpu1:0 too. */
-bool fs_name_means(const char *listed, const char *node);
+/* Whether a name in a user's list means this node: gpu1 means gpu1.example.org and gpu1:0 too,
+ * and the node that Slurm calls gpu1. */
+bool fs_name_means(const char *listed, const struct fs_node *node);
 
 #endif

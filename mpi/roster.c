@@ -47,8 +47,9 @@ static bool match_rails(struct fs_muster *muster, struct fs_rail_match *match,
         struct fs_recruit *recruit = &muster->recruits[i];
         for (uint32_t k = 0; k < member_of(muster, i)->port_count; k++)
             if (!fs_why_left_out(&recruit->ports[k]))
-                *next++ = (struct fs_rail_candidate){(uint32_t)i, recruit->hello.node.name,
-                                                     &recruit->ports[k].info, FS_NO_RAIL, false};
+                *next++ = (struct fs_rail_candidate){
+                    (uint32_t)i, recruit->hello.node.name,      &recruit->ports[k].info, FS_NO_RAIL,
+                    false,       recruit->hello.node.slurm_name};
     }
     bool matched = fs_rails_match(candidates, (size_t)(next - candidates),
                                   muster->crew->settings->rail_map, match, error);
@@ -124,7 +125,7 @@ bool fs_roster_select(const struct fs_run *run, const char *option, const char *
     for (size_t i = 0; done && i < names.count; i++) {
         bool found = false;
         for (uint32_t node = 0; node < run->node_count; node++)
-            if (fs_name_means(names.names[i], run->nodes[node].name))
+            if (fs_name_means(names.names[i], &run->nodes[node]))
                 found = selected[node] = true;
         done = found || FS_FAIL(error,
                                 "--%s names %s, which is not in this job; its nodes are "
@@ -167,11 +168,15 @@ static struct fs_run *assemble(struct fs_muster *muster, const struct fs_rail_ma
         done = enter_recruit(muster, i, run);
     run->node_count = (uint32_t)muster->count;
     for (size_t i = 0; i < lost->count; i++) {
+        char *slurm_name = strchr(lost->names[i], '=');
+        if (slurm_name)
+            *slurm_name++ = '\0';
         if (fs_run_find_node(run, lost->names[i]) >= 0)
             continue;
         struct fs_node *node = &run->nodes[run->node_count++];
         node->state = FS_NODE_UNRESPONSIVE;
         FS_COPY(node->name, lost->names[i]);
+        FS_COPY(node->slurm_name, slurm_name);
         FS_COPY(node->detail, "never started");
     }
     if ((done || FS_NO_MEMORY(error)) && apply_settings(muster->crew->settings, run, error))

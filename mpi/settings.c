@@ -125,7 +125,7 @@ static const struct fs_option failure_options[] = {
     {"run", FS_OPTION_INTEGER, AT(run), "ID", .help = "the run to resume, if not the newest", 1,
      1e15},
     {"lost", FS_OPTION_TEXT, AT(lost), "LIST",
-     .help = "record these hosts as never having started"},
+     .help = "record these hosts as never having started; HOST=NAME adds Slurm's name"},
     {"pair-timeout", FS_OPTION_SECONDS, AT(engine.pair_timeout), "SECONDS",
      .help = "give a pair up after this long with no progress", 0.5, 600, "5"},
     {"node-timeout", FS_OPTION_SECONDS, AT(node_timeout), "SECONDS",

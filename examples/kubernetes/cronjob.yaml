@@ -79,7 +79,7 @@ spec:
                 - -c
                 - |
                   set -euo pipefail
-                  # One worker for each node that can take one: a pending worker stops the sweep.
+                  # One worker for each node that could take one. Those on busy nodes are left out.
                   workers=$(kubectl get nodes --selector fabsweep/sweep=true --no-headers |
                     awk '$2 == "Ready"' | wc -l)
                   ((workers >= 2)) || { echo "only $workers nodes to sweep" >&2; exit 1; }
@@ -87,7 +87,7 @@ spec:
                   kubectl delete -f mpijob.yaml --ignore-not-found
                   kubectl patch -f mpijob.yaml --local --type merge --patch "$size" -o json |
                     kubectl create -f -
-                  # Workers that wait for a busy node hold the others, so give up on them.
+                  # A launcher that cannot be placed would leave the workers holding their nodes.
                   kubectl wait -f mpijob.yaml --for jsonpath='{.status.completionTime}' \
                     --timeout 50m || { kubectl delete -f mpijob.yaml; exit 1; }
                   kubectl wait -f mpijob.yaml --for condition=Succeeded --timeout 0

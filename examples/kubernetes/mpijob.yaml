@@ -1,5 +1,6 @@
 # Sweeps the nodes labelled fabsweep/sweep=true, then runs the hook. Needs the Kubeflow MPI
-# Operator, rbac.yaml and storage.yaml. Set the image, the workers' replicas and their resources.
+# Operator, rbac.yaml, storage.yaml and priority.yaml. Set the image, the workers' replicas and
+# their resources. Workers that find no idle node in PLACEMENT_SECONDS are left out.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
@@ -7,7 +8,8 @@ metadata:
   namespace: fabsweep
 spec:
   slotsPerWorker: 1
-  launcherCreationPolicy: WaitForWorkersReady
+  # A launcher that waited for all workers might never start, and nor would its deadline.
+  launcherCreationPolicy: AtStartup
   runPolicy:
     cleanPodPolicy: Running
     backoffLimit: 0
@@ -36,12 +38,21 @@ spec:
                 - bash
                 - -c
                 - |
-                  fabsweep-launch --hostfile /etc/mpi/hostfile -- --db /data/sweep.db
+                  # The operator lists the workers that run. Give the others some time.
+                  until
+                    sh /etc/mpi/discover_hosts.sh >/tmp/hosts
+                    placed=$(wc -l </tmp/hosts) wanted=$(wc -l </etc/mpi/hostfile)
+                    ((placed >= wanted || SECONDS >= PLACEMENT_SECONDS))
+                  do sleep 2; done
+                  echo "$placed of $wanted workers were placed"
+                  fabsweep-launch --hostfile /tmp/hosts -- --db /data/sweep.db $SWEEP_OPTIONS
                   # 0, 1 and 3 are verdicts. After anything else the newest run is not this one.
                   case $? in 0 | 1 | 3) ;; *) exit 2 ;; esac
-                  # Add --apply once you agree with what this prints.
-                  fabsweep-cordon --db /data/sweep.db
+                  fabsweep-cordon --db /data/sweep.db $HOOK_OPTIONS
               env:
+                - {name: SWEEP_OPTIONS, value: ""}
+                - {name: HOOK_OPTIONS, value: ""} # --apply, once you agree with what the hook prints
+                - {name: PLACEMENT_SECONDS, value: "300"}
                 - name: FABSWEEP_NOTIFY_URL
                   valueFrom:
                     secretKeyRef: {name: fabsweep-notify, key: url, optional: true}
@@ -58,6 +69,7 @@ spec:
             fabsweep/role: worker
         spec:
           automountServiceAccountToken: false
+          priorityClassName: fabsweep
           # A pod with a network of its own sees none of the ports' counters.
           hostNetwork: true
           dnsPolicy: ClusterFirstWithHostNet
@@ -76,7 +88,15 @@ spec:
             - name: worker
               image: fabsweep
               # sshd hides its environment, so a shell stays as process 1 to show NODE_NAME.
-              command: [sh, -c, "trap exit TERM; ssh-keygen -A; /usr/sbin/sshd -D -e & wait $!"]
+              # When the pod is preempted it stops the sweep, or its node would seem to have died.
+              command:
+                - sh
+                - -c
+                - |
+                  trap 'kill $(pidof fabsweep-run) && sleep 10; exit' TERM
+                  ssh-keygen -A
+                  /usr/sbin/sshd -D -e &
+                  wait $!
               env:
                 - name: NODE_NAME
                   valueFrom:

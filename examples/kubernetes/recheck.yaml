@@ -1,5 +1,6 @@
-# Soaks a cordoned node with three healthy ones, and releases it if it is clean. Put the four
-# names under nodeAffinity, and set the image and resources as in mpijob.yaml.
+# Soaks a cordoned node with three healthy ones, and releases it if it is clean. Put its name in
+# NODE and all four under nodeAffinity, and set the image and resources as in mpijob.yaml. It gives
+# up unless all four workers are placed in PLACEMENT_SECONDS.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
@@ -7,7 +8,8 @@ metadata:
   namespace: fabsweep
 spec:
   slotsPerWorker: 1
-  launcherCreationPolicy: WaitForWorkersReady
+  # A launcher that waited for all workers might never start, and nor would its deadline.
+  launcherCreationPolicy: AtStartup
   runPolicy:
     cleanPodPolicy: Running
     backoffLimit: 0
@@ -36,10 +38,23 @@ spec:
                 - bash
                 - -c
                 - |
-                  fabsweep-launch --hostfile /etc/mpi/hostfile -- --db /data/sweep.db --soak 90s
+                  # The operator lists the workers that run. Give the others some time.
+                  until
+                    sh /etc/mpi/discover_hosts.sh >/tmp/hosts
+                    placed=$(wc -l </tmp/hosts) wanted=$(wc -l </etc/mpi/hostfile)
+                    ((placed >= wanted || SECONDS >= PLACEMENT_SECONDS))
+                  do sleep 2; done
+                  echo "$placed of $wanted workers were placed"
+                  ((placed >= wanted)) || exit 2
+                  fabsweep-launch --hostfile /tmp/hosts -- --db /data/sweep.db \
+                    --nodes "$NODE" --soak 90s $SWEEP_OPTIONS
                   case $? in 0 | 1 | 3) ;; *) exit 2 ;; esac
-                  fabsweep-cordon --db /data/sweep.db --release --apply
+                  fabsweep-cordon --db /data/sweep.db --release --apply $HOOK_OPTIONS
               env:
+                - {name: SWEEP_OPTIONS, value: ""}
+                - {name: HOOK_OPTIONS, value: ""}
+                - {name: NODE, value: gpu17}
+                - {name: PLACEMENT_SECONDS, value: "300"}
                 - name: FABSWEEP_NOTIFY_URL
                   valueFrom:
                     secretKeyRef: {name: fabsweep-notify, key: url, optional: true}
@@ -56,6 +71,7 @@ spec:
             fabsweep/role: worker
         spec:
           automountServiceAccountToken: false
+          priorityClassName: fabsweep
           # A pod with a network of its own sees none of the ports' counters.
           hostNetwork: true
           dnsPolicy: ClusterFirstWithHostNet
@@ -81,7 +97,15 @@ spec:
             - name: worker
               image: fabsweep
               # sshd hides its environment, so a shell stays as process 1 to show NODE_NAME.
-              command: [sh, -c, "trap exit TERM; ssh-keygen -A; /usr/sbin/sshd -D -e & wait $!"]
+              # When the pod is preempted it stops the sweep, or its node would seem to have died.
+              command:
+                - sh
+                - -c
+                - |
+                  trap 'kill $(pidof fabsweep-run) && sleep 10; exit' TERM
+                  ssh-keygen -A
+                  /usr/sbin/sshd -D -e &
+                  wait $!
               env:
                 - name: NODE_NAME
                   valueFrom:

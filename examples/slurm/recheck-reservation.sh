@@ -1,6 +1,7 @@
 #!/bin/bash
 # Soaks a drained node where SSH is closed, and releases it if it is clean.
 #
+#   recheck-reservation.sh DATABASE NODE PARTNERS [HOOK OPTIONS] [-- SWEEP OPTIONS]
 #   recheck-reservation.sh /shared/sweep.db gpu17 'gpu[18-20]'
 #
 # Slurm starts no job on a drained node, even in a reservation. So this reserves the node, lifts
@@ -8,6 +9,13 @@
 set -euo pipefail
 
 database=${1:?give the database} node=${2:?give the drained node} partners=${3:?give partners}
+shift 3
+hook=()
+while (($#)) && [[ $1 != -- ]]; do hook+=("$1") && shift; done
+(($# == 0)) || shift
+# Draining needs an administrator, who is often root, and mpirun refuses root unless told.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
 reservation=fabsweep-$node
 
 reason=$(sinfo --all --noheader --nodes="$node" --format=%E)
@@ -36,9 +44,9 @@ scontrol update NodeName="$node" State=UNDRAIN
 status=0
 salloc --job-name=fabsweep-recheck --reservation="$reservation" --nodelist="$node,$partners" \
   --exclusive --time=15 --immediate=600 \
-  fabsweep-launch -- --db "$database" --soak 90s || status=$?
+  fabsweep-launch -- --db "$database" --nodes "$node" --soak 90s "$@" || status=$?
 trap - EXIT
 restore
 
 case $status in 0 | 1 | 3) ;; *) exit 2 ;; esac
-fabsweep-cordon --db "$database" --slurm --release --apply
+fabsweep-cordon --db "$database" --slurm --release --apply "${hook[@]}"

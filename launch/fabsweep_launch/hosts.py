@@ -26,6 +26,7 @@ class Host:
     ordinal: int | None = None  # among ranks that share the host
     is_local: bool = False
     node_name: str = ""  # known once a rank has started there
+    slurm_name: str = ""
 
     @property
     def address(self) -> str:

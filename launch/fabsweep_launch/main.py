@@ -15,6 +15,7 @@ from .hosts import Host
 from .mpirun import Mpirun, allow_descriptors
 from .options import Options, find_hosts, parse
 from .request import Request
+from .slurm import Slurm
 from .supervisor import Supervisor
 
 EXIT_USAGE = 2
@@ -27,13 +28,15 @@ def _find_program(name: str, beside: Path) -> str:
     return os.path.abspath(path)
 
 
-def _prepare_mpirun(options: Options, words: list[str], hosts: list[Host]) -> Mpirun:
+def _prepare_mpirun(options: Options, words: list[str], hosts: list[Host], slurm: Slurm) -> Mpirun:
     given = None if options.management is None else network.check_management(options.management)
+    slurm.prepare(hosts)
     addresses = network.resolve(hosts)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         addresses.update(network.await_names(hosts, addresses, options.launch_timeout))
     allow_descriptors(len(hosts))
     network.mark_local(hosts, addresses)
+    addresses.update(slurm.addresses([host for host in hosts if host.address not in addresses]))
 
     @functools.lru_cache(maxsize=None)
     def management() -> str:
@@ -51,14 +54,18 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
     if request.wants_help:
         os.execv(program, [program, *sweep_words])
     database = Database(request.database, _find_program("fabsweep", programs))
-    hosts = request.without_excluded(find_hosts(options))
+    hosts = find_hosts(options)
+    slurm = Slurm(hosts)
+    hosts = request.without_excluded(hosts)
     if len(hosts) < request.fewest_hosts:
         raise LaunchError(
             "a sweep needs two hosts or more; to try it on one, name it twice in --hosts"
         )
-    mpirun = _prepare_mpirun(options, mpirun_words, hosts)
+    mpirun = _prepare_mpirun(options, mpirun_words, hosts, slurm)
     with tempfile.TemporaryDirectory(prefix="fabsweep-launch-") as scratch:
-        supervisor = Supervisor(options, request, mpirun, program, database, hosts, Path(scratch))
+        supervisor = Supervisor(
+            options, request, mpirun, program, database, hosts, slurm, Path(scratch)
+        )
         return supervisor.run()
 
 

@@ -18,7 +18,7 @@ from .options import MCA_OPTIONS, option_name
 
 RANK_SCRIPT = Path(__file__).resolve().with_name("rank.sh")
 FORWARDED_PREFIXES = ("NCCL_IB_", "NCCL_CONF_FILE", "FABSWEEP_")
-NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "K8S_NODE_NAME", "NODE_NAME")
+NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "FABSWEEP_SLURM_NAME", "K8S_NODE_NAME", "NODE_NAME")
 SECRETS = ("FABSWEEP_NOTIFY_URL",)  # the hook's, and no rank's business
 VERSION_SECONDS = 60
 SPARE_DESCRIPTORS = 1024
@@ -149,10 +149,13 @@ class Mpirun:
     ) -> list[str]:
         """Writes the hostfile. Rank N runs on hosts[N], under the script that reports on it."""
         ordinals = ["x" if host.ordinal is None else str(host.ordinal) for host in hosts]
+        slurm_names = [host.slurm_name or "-" for host in hosts]
+        slurm_names = [] if set(slurm_names) == {"-"} else slurm_names
         return [
             *self._words,
             *self._placement(hosts, hostfile),
             *("-np", str(len(hosts)), "/bin/sh", str(RANK_SCRIPT), str(marker or "-")),
             "-" if set(ordinals) == {"x"} else ",".join(ordinals),
+            *(str(len(slurm_names)), *slurm_names),
             *program,
         ]

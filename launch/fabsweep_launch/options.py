@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import hosts
+from . import hosts, slurm
 from .console import LaunchError
 
 USAGE = """fabsweep-launch [--hostfile FILE | --hosts RANGE] [OPTIONS] [MPIRUN OPTIONS]
@@ -132,7 +131,7 @@ def parse(words: list[str], version: str) -> tuple[Options, list[str], list[str]
 
 
 def find_hosts(options: Options) -> list[hosts.Host]:
-    allocation = os.environ.get("SLURM_JOB_NODELIST") or os.environ.get("SLURM_NODELIST")
+    allocation = slurm.allocation()
     if options.hostfile is not None:
         found = hosts.from_file(options.hostfile)
     elif options.hosts is not None:

@@ -1,12 +1,18 @@
 #!/bin/sh
 # Runs one rank for fabsweep-launch and reports its start and its death. mpirun kills every rank
 # when one dies, so only a report from the spot tells which was first.
-# Usage: rank.sh MARKER|- ORDINALS|- PROGRAM [ARGUMENT]...
+# Usage: rank.sh MARKER|- ORDINALS|- COUNT [SLURM_NAME|-]... PROGRAM [ARGUMENT]...
 #   MARKER    a file beside the database, which rank 0 must see
 #   ORDINALS  for each rank, its number among the ranks that share its host, or x: "0,1,x"
+#   COUNT     how many names follow: none, or Slurm's name for each rank's node
 
-marker=$1 ordinals=$2 rank=$OMPI_COMM_WORLD_RANK
-shift 2
+marker=$1 ordinals=$2 count=$3 rank=$OMPI_COMM_WORLD_RANK
+shift 3
+if [ "$count" != 0 ]; then
+  slurm_name=$(shift "$rank" && echo "$1")
+  [ "$slurm_name" = - ] || export FABSWEEP_SLURM_NAME="$slurm_name"
+  shift "$count"
+fi
 name=$(uname -n)
 
 # A rank keeps its name when an earlier one on its host is dropped.

@@ -58,7 +58,13 @@ class Request:
         if self._resumes or any(host.ordinal is not None for host in hosts):
             return hosts
         excluded = {name.lower(): name for name in expand(self._take("--exclude") or "")}
-        kept = [host for host in hosts if not excluded.pop(host.address.lower(), None)]
+        kept = []
+        for host in hosts:
+            names = {name.lower() for name in (host.address, host.slurm_name, host.name)}
+            if names.isdisjoint(excluded):
+                kept.append(host)
+            for name in names:
+                excluded.pop(name, None)
         if len(kept) < len(hosts):
             say(f"--exclude leaves out {len(hosts) - len(kept)} of {len(hosts)} hosts")
         if excluded:

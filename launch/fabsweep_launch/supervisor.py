@@ -17,6 +17,7 @@ from .mpirun import Mpirun
 from .options import Options
 from .probe import Probe, Prober
 from .request import Request
+from .slurm import Slurm
 
 EXIT_ATTENTION = 3
 MAX_UNEXPLAINED = 2  # restarts in a row with no host to blame
@@ -34,6 +35,7 @@ class Supervisor:
     program: str
     database: Database
     hosts: list[Host]
+    slurm: Slurm
     scratch: Path
     run_id: int | None = None
     dropped: dict[Host, str] = field(default_factory=dict)
@@ -69,11 +71,12 @@ class Supervisor:
     def _see_through(self) -> None:
         for retries_left in reversed(range(self.options.retries + 1)):
             attempt = self._attempt()
+            if attempt.ending is not Ending.DONE:
+                self._check_interrupt()
             self._drop(blame.from_sweep(attempt))
             if attempt.ending is Ending.DONE:
                 self._failed_check = attempt.failed_check
                 return
-            self._check_interrupt()
             if attempt.lost:
                 self._check_enough_hosts()
             if attempt.ending is Ending.FAILED:
@@ -94,6 +97,8 @@ class Supervisor:
     def _check_interrupt(self) -> None:
         if interrupt.requested():
             raise GiveUp("interrupted")
+        if reason := self.slurm.ending():
+            raise GiveUp(reason)
 
     def _check_enough_hosts(self) -> None:
         if len(self.hosts) < self.request.fewest_hosts:
@@ -108,7 +113,8 @@ class Supervisor:
         return self.database.marker() if self.request.is_sweep else contextlib.nullcontext()
 
     def _attempt(self) -> Attempt:
-        words = self.request.words(self.run_id, [host.name for host in self.dropped])
+        lost = [f"{host.name}={host.slurm_name}".rstrip("=") for host in self.dropped]
+        words = self.request.words(self.run_id, lost)
         with self._marker() as marker:
             attempt = Attempt(list(self.hosts), marker)
             patience = 1 + self._unexplained  # the cluster may only be slow
@@ -176,7 +182,9 @@ class Supervisor:
             first = probes[self.hosts[0]]
             for text in first.messages:
                 relay(text, sys.stderr)
-            raise GiveUp(f"no host can be reached from here; for {first.host}, {first.failure}")
+            raise GiveUp(
+                f"no host can be reached from here; for {first.host}, {first.failure}{self.slurm.advice()}"
+            )
         self._drop({host: probe.failure for host, probe in probes.items() if not probe.alive})
         return probes
 

@@ -38,6 +38,8 @@ static const char *const families[][2] = {
 static bool is_compound(const char *heading, const char *sides, const char *things)
 {
     char head[48];
+    if (strpbrk(heading, "0123456789"))
+        return false; /* at once, since every field of a matrix's first rows comes here */
     size_t length = strlen(heading);
     for (size_t cut = 0; length < sizeof head && cut <= length; cut++) {
         memcpy(head, heading, cut);

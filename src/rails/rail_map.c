@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "text/hostlist.h"
+#include "text/names.h"
 #include "text/table.h"
 
 /* The more exactly a row names a port, the stronger its claim. */
@@ -25,6 +26,8 @@ struct entry {
 struct map {
     struct entry *entries; /* by node name */
     size_t count;
+    struct fs_names slurm_names;
+    const char **hosts; /* numbered like slurm_names */
 };
 
 struct claim {
@@ -83,6 +86,8 @@ static bool claim_port(struct entry *entry, const struct claim *claim, int stren
 static bool claim_on_node(const struct map *map, const char *name, const struct claim *claim,
                           struct fs_error *error)
 {
+    int alias = fs_names_find(&map->slurm_names, name);
+    name = alias >= 0 ? map->hosts[alias] : name;
     bool any = strcmp(name, "*") == 0;
     size_t length = any ? 0 : strlen(name);
     for (size_t i = any ? 0 : first_entry_from(map, name); i < map->count; i++) {
@@ -248,12 +253,36 @@ static bool settle(const struct map *map, const char *path, struct fs_rail_match
     return true;
 }
 
+/* A name that is also a host's means that host. */
+static bool index_slurm_names(struct map *map)
+{
+    for (size_t i = 0; i < map->count; i++) {
+        const struct fs_rail_candidate *candidate = map->entries[i].candidate;
+        const char *name = candidate->slurm_name;
+        size_t at = name && *name ? first_entry_from(map, name) : 0;
+        if (!name || !*name ||
+            (at < map->count && strcasecmp(map->entries[at].candidate->node_name, name) == 0))
+            continue;
+        int number = fs_names_add(&map->slurm_names, name);
+        if (number < 0)
+            return false;
+        map->hosts[number] = candidate->node_name;
+    }
+    return true;
+}
+
 bool fs_rail_map_apply(const char *path, struct fs_rail_candidate *candidates, size_t count,
                        struct fs_rail_match *match, struct fs_error *error)
 {
-    struct map map = {calloc(count + 1, sizeof *map.entries), count};
-    if (!map.entries)
+    struct map map = {.entries = calloc(count + 1, sizeof *map.entries),
+                      .count = count,
+                      .slurm_names.any_case = true,
+                      .hosts = calloc(count + 1, sizeof *map.hosts)};
+    if (!map.entries || !map.hosts) {
+        free(map.entries);
+        free(map.hosts);
         return FS_NO_MEMORY(error);
+    }
     for (size_t i = 0; i < count; i++) {
         candidates[i].rail = FS_NO_RAIL;
         map.entries[i].candidate = &candidates[i];
@@ -262,9 +291,12 @@ bool fs_rail_map_apply(const char *path, struct fs_rail_candidate *candidates, s
 
     struct fs_textfile *file = fs_textfile_open(path, FS_MAX_CONFIG_SIZE, error);
     struct fs_table *table = file ? fs_table_create(file, error) : NULL;
-    bool ok = table && read_rows(&map, file, table, error) && settle(&map, path, match, error);
+    bool ok = table && (index_slurm_names(&map) || FS_NO_MEMORY(error)) &&
+              read_rows(&map, file, table, error) && settle(&map, path, match, error);
     fs_table_destroy(table);
     fs_textfile_close(file);
+    fs_names_clear(&map.slurm_names);
+    free(map.hosts);
     free(map.entries);
     return ok;
 }

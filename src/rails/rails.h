@@ -15,6 +15,7 @@ struct fs_rail_candidate {
     struct fs_port_info *port; /* any state; a down port may have no address or subnet */
     int rail;                  /* set here; FS_NO_RAIL for a port that no peer can partner */
     bool switchless;           /* set here: its rail is one cable to another node */
+    const char *slurm_name;    /* or NULL */
 };
 
 struct fs_rail_match {

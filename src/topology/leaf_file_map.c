@@ -31,7 +31,7 @@ struct fs_leaf_map {
     struct mention *mentions;
     size_t mention_count, mention_capacity;
     size_t names_read;
-    bool splits_a_host;
+    bool splits_a_host, from_slurm;
 };
 
 struct fs_leaf_map *fs_leaf_map_create(void)
@@ -154,6 +154,7 @@ static bool add_hosts(struct fs_leaf_map *map, const char *hosts, const char *po
 bool fs_leaf_map_add(struct fs_leaf_map *map, const char *hostlist, const char *leaf,
                      struct fs_error *error)
 {
+    map->from_slurm = true;
     return add_hosts(map, hostlist, "", leaf, false, error);
 }
 
@@ -177,9 +178,12 @@ static const int *find_name(const struct fs_leaf_map *map, const char *name)
     return find_host(qualified ? &map->full : &map->shortened, host);
 }
 
+/* One node's host name may be another's name in Slurm, so the kind of file decides between them. */
 static const int *find_node(const struct fs_leaf_map *map, const struct fs_node *node)
 {
-    return find_name(map, node->name);
+    const int *by_host = find_name(map, node->name);
+    const int *by_slurm = *node->slurm_name ? find_host(&map->full, node->slurm_name) : NULL;
+    return by_slurm && (map->from_slurm || !by_host) ? by_slurm : by_host;
 }
 
 /* The number in "3" or "rail3", or NONE for a device's name. */

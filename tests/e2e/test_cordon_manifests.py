@@ -40,6 +40,7 @@ def cluster(tmp_path_factory):
         cluster.create(MPI_JOBS)
         cluster.wait_until(lambda: cluster.kubectl("get", "mpijobs", expect=None).returncode == 0)
         cluster.kubectl("create", "serviceaccount", "default", "--namespace=fabsweep")
+        cluster.kubectl("apply", "--validate=strict", "--filename", FOLDER / "priority.yaml")
         yield cluster
 
 
@@ -70,19 +71,30 @@ def test_the_jobs_pods_are_valid_and_their_scripts_run_the_hook(tmp_path, cluste
     for pods in (sweep, recheck):
         tolerated = {each["key"] for each in pods["Worker"]["tolerations"]}
         assert ("node.kubernetes.io/unschedulable" in tolerated) == (pods is recheck)
+        assert pods["Worker"]["priority"] < 0 and pods["Worker"]["preemptionPolicy"] == "Never"
 
-    def launch(pods, code, **options):
-        *shell, script = pods["Launcher"]["containers"][0]["command"]
-        env = stand_in(tmp_path, "fabsweep-launch", f"exit {code}")
-        return cluster.run(*shell, script.replace("/data/", ""), env=env, cwd=tmp_path, **options)
+    def launch(pods, code, placed=4, **options):
+        """Stands in for the operator's two files, too."""
+        container = pods["Launcher"]["containers"][0]
+        *shell, script = container["command"]
+        (tmp_path / "hostfile").write_text("worker\n" * 4)
+        (tmp_path / "discover_hosts.sh").write_text("echo worker\n" * placed)
+        env = {each["name"]: each.get("value", "") for each in container["env"]}
+        env.update(PLACEMENT_SECONDS="0", SWEEP_OPTIONS="--qps 2")
+        env.update(stand_in(tmp_path, "fabsweep-launch", f'echo "$*" >launched; exit {code}'))
+        script = re.sub("/data/|/etc/mpi/|/tmp/", "", script)
+        return cluster.run(*shell, script, env=env, cwd=tmp_path, **options)
 
     cluster.reset(*HOSTS)
     runs.sweep("gpu3")
-    assert not launch(sweep, 2, expect=2).stdout
-    assert "gpu3: would cordon" in launch(sweep, 1).stdout
+    assert "gpu3" not in launch(sweep, 2, expect=2).stdout
+    assert "gpu3: would cordon" in launch(sweep, 1, placed=3).stdout
+    assert (tmp_path / "hosts").read_text() == "worker\n" * 3
     cluster.hook("--db", runs, "--apply")
     runs.soak()
+    assert "3 of 4 workers" in launch(recheck, 0, placed=3, expect=2).stdout
     assert "gpu3: released" in launch(recheck, 0).stdout
+    assert (tmp_path / "launched").read_text().endswith("--nodes gpu17 --soak 90s --qps 2\n")
 
 
 def test_the_schedule_starts_a_worker_on_each_usable_node(tmp_path, cluster):

@@ -170,7 +170,7 @@ def test_the_batch_job_and_its_schedule(tmp_path, cluster, runs):
     need("sbatch")
     job = EXAMPLES / "slurm" / "sweep.sbatch"
     assert "OverSubscribe=NO" in submitted(cluster, job, runs)
-    schedule = (EXAMPLES / "slurm" / "scrontab").read_text().splitlines()
+    schedule = (EXAMPLES / "slurm" / "scrontab").read_text().split("\n\n")[0].splitlines()
     options = [word for line in schedule if line.startswith("#SCRON") for word in line.split()[1:]]
     assert "OverSubscribe=NO" in submitted(cluster, *options, "--wrap=true")
 
@@ -188,7 +188,7 @@ def test_the_recheck_over_ssh(tmp_path, cluster, runs, apply):
     apply()
     env = launcher(tmp_path, runs, "runs.soak()")
     cluster.run(EXAMPLES / "slurm" / "recheck-ssh.sh", runs, "gpu3", "gpu[4-6]", env=env)
-    assert (tmp_path / "launched").read_text().startswith(" --hosts gpu3,gpu[4-6] --")
+    assert (tmp_path / "launched").read_text().startswith("7 --hosts gpu3,gpu[4-6] --")
     assert "fabsweep:" in (tmp_path / "during").read_text()
     assert not cluster.drained()
 

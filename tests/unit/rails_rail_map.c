@@ -21,6 +21,7 @@ static void the_most_exact_row_wins(void **state)
     const char *map = "*,mlx5_0,1\n*,mlx5_1:1,0\ngpu[1,3-9],mlx5_2,0\nGPU2,eth0,2\n";
     const char *const *nodes = NODES("1>1 2>0 3>-", "1>1 2>- 3>0", "1>2 2.2>-");
     assert_string_equal(match_by_map(map, nodes), "map");
+    assert_non_null(match_by_map("*,mlx5_0,0\nfirst,mlx5_1,1\n", NODES("1>0 2>1", "1>0 2>-")));
 }
 
 static void a_spreadsheet_reads_like_a_clean_map(void **state)

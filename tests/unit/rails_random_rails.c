@@ -50,7 +50,7 @@ static void add_port(struct cluster *cluster, int node, int bus, int rail, bool 
                  cluster->addressing == ONE_PREFIX ? 0 : rail, place[cluster->addressing]);
     cluster->true_rails[cluster->count] = rail;
     cluster->candidates[cluster->count++] =
-        (struct fs_rail_candidate){(uint32_t)node, "", port, 0, false};
+        (struct fs_rail_candidate){(uint32_t)node, "", port, 0, false, NULL};
 }
 
 /*

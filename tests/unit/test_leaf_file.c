@@ -94,10 +94,25 @@ static void a_newer_file_replaces_and_a_bad_one_changes_nothing(void **state)
     fs_run_destroy(run);
 }
 
+static void slurm_s_files_go_by_slurm_s_names(void **state)
+{
+    (void)state;
+    struct fs_run *run = two_nodes_with_two_rails();
+    FS_COPY(run->nodes[0].slurm_name, "n2");
+    FS_COPY(run->nodes[1].slurm_name, "n3");
+    struct fs_error error;
+    assert_true(apply(run, "SwitchName=a Nodes=n2\nSwitchName=b Nodes=n3\n", &error));
+    assert_attachments(run, "n1/*=a n2/*=b");
+    assert_true(apply(run, "n1,c\nn2,d\n", &error));
+    assert_attachments(run, "n1/*=c n2/*=d");
+    fs_run_destroy(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_give_attachments),
+        cmocka_unit_test(slurm_s_files_go_by_slurm_s_names),
         cmocka_unit_test(a_newer_file_replaces_and_a_bad_one_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
