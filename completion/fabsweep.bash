@@ -30,7 +30,7 @@ _fabsweep_offer_runs() {
 _fabsweep_offer_value() {
   local choices
   case $1 in
-    FILE | PATH) _fabsweep_offer_paths -f ;;
+    FILE | FILE... | PATH) _fabsweep_offer_paths -f ;;
     DIR) _fabsweep_offer_paths -d ;;
     ID) _fabsweep_offer_runs ;;
     *[[:lower:]]*\|* | *_*\|*)

@@ -10,6 +10,7 @@
 #include "mpi/left_out.h"
 #include "rails/rails.h"
 #include "text/hostlist.h"
+#include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
 
 #define NO_PARTNER "none of its ports has a partner on another node; compare them with --check"
@@ -149,6 +150,8 @@ static bool apply_settings(const struct fs_settings *settings, struct fs_run *ru
     if (run->mode == FS_MODE_QUICK && run->rail_count > 0 && fs_run_rail_is_cable(run, 0))
         run->mode = FS_MODE_FULL;
     if (settings->verdict.topology && !fs_topology_apply(settings->verdict.topology, run, error))
+        return false;
+    if (!fs_fabric_apply(&settings->verdict.fabric, run, error))
         return false;
     return fs_settings_record(settings, &run->settings) || FS_NO_MEMORY(error);
 }

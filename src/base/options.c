@@ -94,6 +94,16 @@ static bool set_quantity(const struct fs_option *option, const char *text, void 
     return true;
 }
 
+static bool add_path(const struct fs_option *option, const char *text, struct fs_paths *paths,
+                     struct fs_error *error)
+{
+    if (paths->count == FS_MAX_PATHS)
+        return FS_FAIL(error, "--%s takes at most %d files; join them with cat", option->name,
+                       FS_MAX_PATHS);
+    paths->items[paths->count++] = text;
+    return true;
+}
+
 static bool set_field(const struct fs_option *option, const char *text, void *values, bool bounded,
                       struct fs_error *error)
 {
@@ -103,8 +113,11 @@ static bool set_field(const struct fs_option *option, const char *text, void *va
         *(bool *)field = strcmp(text, "no") != 0;
         return true;
     case FS_OPTION_TEXT:
+    case FS_OPTION_PATHS:
         if (!*text)
             return FS_FAIL(error, "--%s needs a value that is not empty", option->name);
+        if (option->type == FS_OPTION_PATHS)
+            return add_path(option, text, field, error);
         *(const char **)field = text;
         return true;
     case FS_OPTION_CHOICE:
@@ -139,6 +152,8 @@ const char *fs_option_text(const struct fs_option *option, const void *values, c
         return *(const bool *)field ? "yes" : "no";
     case FS_OPTION_TEXT:
         return *(const char *const *)field;
+    case FS_OPTION_PATHS:
+        return ((const struct fs_paths *)field)->items[0];
     case FS_OPTION_CHOICE:
         choice = choice_at(option->value_name, *(const int *)field, &length);
         snprintf(buffer, 64, "%.*s", (int)length, choice ? choice : "");
@@ -202,9 +217,23 @@ static bool was_given(char *const *argv, int before, const char *word, size_t le
     return false;
 }
 
+/* Whether a word after argv[at] is an operand, and not some option's value. */
+static bool has_operand_after(const struct fs_command *command, int argc, char *const *argv, int at)
+{
+    while (++at < argc) {
+        size_t offset;
+        if (argv[at][0] != '-' || !argv[at][1] || strcmp(argv[at], "--") == 0)
+            return true;
+        const struct fs_option *option =
+            find_option(command, argv[at] + 2, strlen(argv[at] + 2), &offset);
+        at += option && option->type != FS_OPTION_FLAG;
+    }
+    return false;
+}
+
 /* Takes the option at argv[*at], and its value if that is the next word. */
 static bool take_option(const struct fs_command *command, int argc, char *const *argv, int *at,
-                        char *values, struct fs_error *error)
+                        char *values, bool needs_operand, struct fs_error *error)
 {
     const char *word = argv[*at];
     size_t length = strcspn(word, "=");
@@ -227,7 +256,11 @@ static bool take_option(const struct fs_command *command, int argc, char *const 
             return FS_FAIL(error, "--%s needs a value: %s", option->name, option->value_name);
         text = argv[++*at];
     }
-    return fs_option_set(option, text, values + offset, error);
+    bool done = fs_option_set(option, text, values + offset, error);
+    while (done && option->type == FS_OPTION_PATHS && *at + 1 < argc && argv[*at + 1][0] != '-' &&
+           (!needs_operand || has_operand_after(command, argc, argv, *at + 1)))
+        done = fs_option_set(option, argv[++*at], values + offset, error);
+    return done;
 }
 
 bool fs_options_parse(const struct fs_command *command, int argc, char *const *argv, void *values,
@@ -249,7 +282,8 @@ bool fs_options_parse(const struct fs_command *command, int argc, char *const *a
         if (!options_ended && strcmp(word, "--") == 0) {
             options_ended = true;
         } else if (!options_ended && word[0] == '-' && word[1]) {
-            if (!take_option(command, argc, argv, &i, values, error))
+            bool needs_operand = command->max_operands > 0 && arguments->operand_count == 0;
+            if (!take_option(command, argc, argv, &i, values, needs_operand, error))
                 return false;
         } else if (arguments->operand_count < command->max_operands) {
             arguments->operands[arguments->operand_count++] = word;

@@ -17,6 +17,14 @@ enum fs_option_type {
     FS_OPTION_SECONDS, /* double; takes ms, s, m, h and d */
     FS_OPTION_AGE,     /* double: seconds; needs h or d, so that days are never read as seconds */
     FS_OPTION_CHOICE,  /* int: the position in value_name, which reads "a|b|c" */
+    FS_OPTION_PATHS,   /* struct fs_paths; may repeat, and takes the words that follow as well */
+};
+
+#define FS_MAX_PATHS 1024
+
+struct fs_paths {
+    size_t count;
+    const char *items[FS_MAX_PATHS];
 };
 
 struct fs_option {

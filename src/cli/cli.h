@@ -20,6 +20,7 @@ extern const struct fs_subcommand fs_verdict_subcommand;
 extern const struct fs_subcommand fs_report_subcommand;
 extern const struct fs_subcommand fs_export_subcommand;
 extern const struct fs_subcommand fs_import_subcommand;
+extern const struct fs_subcommand fs_fabric_subcommand;
 extern const struct fs_subcommand fs_runs_subcommand;
 extern const struct fs_subcommand fs_history_subcommand;
 extern const struct fs_subcommand fs_diff_subcommand;

@@ -2,17 +2,20 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
 
 struct values {
     struct fs_selection selection;
     struct fs_import_options import;
     const char *topology;
+    struct fs_paths fabric;
 };
 
 static const struct fs_option options[] = {
     {"topology", FS_OPTION_TEXT, offsetof(struct values, topology), "FILE",
      .help = "store each node's leaf, from Slurm's topology or a node,switch table"},
+    {"fabric", FS_OPTION_PATHS, offsetof(struct values, fabric), "FILE...", .help = FS_FABRIC_HELP},
     {0},
 };
 
@@ -70,12 +73,13 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     struct fs_import *import = fs_import_read(arguments->operands[0], &values->import, error);
     bool done = import && (!values->topology ||
                            fs_topology_apply(values->topology, fs_import_run(import), error));
+    done = done && fs_fabric_apply(&values->fabric, fs_import_run(import), error);
     struct fs_store *store =
         done ? fs_store_open(values->selection.db, FS_STORE_CREATE, error) : NULL;
     done = store && fs_import_store(import, store, error);
     if (done)
         print_tally(fs_import_run(import), fs_import_tally(import));
-    if (done && values->topology)
+    if (done && (values->topology || values->fabric.count > 0))
         print_unplaced(fs_import_run(import));
     fs_store_close(store);
     fs_import_destroy(import);

@@ -14,6 +14,7 @@ static const struct fs_subcommand *const subcommands[] = {
     &fs_report_subcommand,
     &fs_export_subcommand,
     &fs_import_subcommand,
+    &fs_fabric_subcommand,
     &fs_runs_subcommand,
     &fs_history_subcommand,
     &fs_diff_subcommand,

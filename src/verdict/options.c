@@ -1,3 +1,4 @@
+#include "topology/fabric_file.h"
 #include "verdict/verdict.h"
 
 #define DEFAULT_THRESHOLD 15
@@ -42,6 +43,11 @@ const struct fs_option fs_verdict_option_table[] = {
      .offset = FIELD(topology),
      .value_name = "FILE",
      .help = "each node's leaf switch: Slurm's topology.conf, or a node,switch CSV"},
+    {.name = "fabric",
+     .type = FS_OPTION_PATHS,
+     .offset = FIELD(fabric),
+     .value_name = "FILE...",
+     .help = FS_FABRIC_HELP},
     {0},
 };
 
@@ -53,7 +59,7 @@ struct fs_verdict_options fs_verdict_options_resolve(const struct fs_verdict_opt
         /* A setting that was left unset is stored as 0, which the bounds refuse. */
         const char *stored = fs_facts_get(&run->settings, option->name);
         struct fs_error unused;
-        if (stored && option->type != FS_OPTION_TEXT)
+        if (stored && option->type != FS_OPTION_TEXT && option->type != FS_OPTION_PATHS)
             fs_option_set(option, stored, &options, &unused);
     }
     if (!given)

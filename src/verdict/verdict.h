@@ -18,7 +18,8 @@ struct fs_verdict_options {
     int baseline;     /* enum fs_baseline_rule */
     double expect_gbps;
     int64_t expect_nodes, expect_rails;
-    const char *topology; /* a path; fs_verdict_load applies it to the nodes' `leaf` */
+    const char *topology;   /* a path; fs_verdict_load applies it to the nodes' `leaf` */
+    struct fs_paths fabric; /* likewise, in place of the run's own cabling */
 };
 
 extern const struct fs_option fs_verdict_option_table[];

@@ -10,6 +10,7 @@ from imported import add_run, hosts
 
 PROGRAMS = ["fabsweep", "fabsweep-run", "fabsweep-launch", "fabsweep-cordon"]
 SUBCOMMANDS = ["verdict", "report", "export", "import", "runs", "history", "diff", "prune"]
+SUBCOMMANDS += ["fabric"]
 COMMANDS = [f"fabsweep {name}" for name in SUBCOMMANDS] + PROGRAMS[1:]
 EVERYWHERE = {"--help", "--version"}
 COMPLETE = (
@@ -45,7 +46,9 @@ def test_man_page_has_each_subcommand_s_options(name):
     sections = re.split(r"^\.S[HS] ", (ROOT / "man" / "fabsweep.1").read_text(), flags=re.MULTILINE)
     by_title = {section.split("\n")[0]: section for section in sections}
     own = by_title[name]
-    listed = documented(own) | documented(by_title["COMMON OPTIONS"])
+    listed = documented(own)
+    if "reads no database" not in own:
+        listed |= documented(by_title["COMMON OPTIONS"])
     if "judging options" in own:
         listed |= documented(by_title["JUDGING OPTIONS"])
     assert listed == options_of(f"fabsweep {name}")
