@@ -40,6 +40,9 @@ static const struct measure measures[] = {
     {"fec_uncorrectable", "FEC uncorrectable blocks", {NO_SIGNAL, FS_SIGNAL_FEC_UNCORRECTABLE}},
     {"link_flaps", "Link flaps", {NO_SIGNAL, FS_SIGNAL_LINK_FLAPS}},
     {"pcie_errors", "PCIe errors", {NO_SIGNAL, FS_SIGNAL_PCIE_ERRORS}},
+    {"pcie_stalls", "PCIe stalls", {NO_SIGNAL, FS_SIGNAL_PCIE_STALLS}},
+    {"host_discards", "Host discards", {NO_SIGNAL, FS_SIGNAL_HOST_DISCARDS}},
+    {"module_faults", "Module faults", {NO_SIGNAL, FS_SIGNAL_MODULE_FAULTS}},
 };
 
 #define MEASURE_COUNT FS_COUNT(measures)

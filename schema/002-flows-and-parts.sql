@@ -147,3 +147,5 @@ SELECT t.run, t.step, s.name AS src, d.name AS dst, t.rail, t.flow_label, t.hops
 FROM traces t
 JOIN nodes s ON s.run = t.run AND s.node = t.src
 JOIN nodes d ON d.run = t.run AND d.node = t.dst;
+
+INSERT INTO signals VALUES (19, 'pcie_stalls'), (20, 'host_discards'), (21, 'module_faults');

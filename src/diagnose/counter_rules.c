@@ -167,12 +167,30 @@ static void examine_back_pressure(const struct fs_subject *subject, struct fs_sy
             report(subject, symptoms, symptom, signals[i]);
 }
 
+/* Whether a healthy card at line rate counts stalls is not known, so they are only evidence. */
+static void examine_card(const struct fs_subject *subject, struct fs_symptoms *symptoms)
+{
+    struct fs_symptom stalls = {FS_CAUSE_NONE, FS_TROUBLE_SLOW, .alone = FS_EVIDENCE_ONLY};
+    struct fs_symptom module = {FS_CAUSE_NONE, SLOW_OR_FAILING, FS_NOTES, FS_KIND_OPTIC,
+                                .topic = "the card reported a fault of its module"};
+    double faults = subject->activity->total[FS_SIGNAL_MODULE_FAULTS];
+    if (is_sustained(subject, FS_SIGNAL_PCIE_STALLS))
+        report(subject, symptoms, stalls, FS_SIGNAL_PCIE_STALLS);
+    if (is_sustained(subject, FS_SIGNAL_HOST_DISCARDS))
+        report(subject, symptoms, stalls, FS_SIGNAL_HOST_DISCARDS);
+    if (faults > 0)
+        fs_symptom_add(symptoms, module,
+                       "its module was unplugged, hot, shorted or stuck %.0f time%s", faults,
+                       fs_plural((size_t)faults));
+}
+
 void fs_examine_counters(const struct fs_subject *subject, struct fs_symptoms *symptoms)
 {
     examine_pauses_sent(subject, symptoms);
     examine_link(subject, symptoms);
     examine_loss(subject, symptoms);
     examine_back_pressure(subject, symptoms);
+    examine_card(subject, symptoms);
     struct fs_symptom pcie = {FS_CAUSE_NONE, 0, FS_NOTES, FS_KIND_PCIE_ERRORS,
                               .topic = "PCIe errors"};
     if (is_sustained(subject, FS_SIGNAL_PCIE_ERRORS))

@@ -33,6 +33,9 @@ static const struct {
     [FS_SIGNAL_FEC_UNCORRECTABLE] = {"uncorrectable FEC blocks", 0.1},
     [FS_SIGNAL_LINK_FLAPS] = {"link flaps", 1e-4},
     [FS_SIGNAL_PCIE_ERRORS] = {"PCIe signal errors", 1},
+    [FS_SIGNAL_PCIE_STALLS] = {"PCIe stall events", 0.3},
+    [FS_SIGNAL_HOST_DISCARDS] = {"packets dropped for want of host buffers", 10},
+    [FS_SIGNAL_MODULE_FAULTS] = {"module faults", 1e-4},
 };
 
 double fs_rate_floor(unsigned signal, const struct fs_port_info *port, double gbps)

@@ -106,7 +106,7 @@ static double sustained(const struct fs_watch *watch, size_t port, unsigned sign
     const struct track *track = &watch->tracks[port][signal];
     if (!track->active)
         return 0;
-    if (watch->intervals < 2 || signal == FS_SIGNAL_LINK_FLAPS)
+    if (watch->intervals < 2 || signal == FS_SIGNAL_LINK_FLAPS || signal == FS_SIGNAL_MODULE_FAULTS)
         return track->total / watch->seconds;
     if (track->active < LEAST_ACTIVE_SHARE * watch->intervals)
         return 0;

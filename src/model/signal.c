@@ -20,6 +20,9 @@ const char *const fs_signal_names[FS_SIGNAL_COUNT] = {
     [FS_SIGNAL_FEC_UNCORRECTABLE] = "fec_uncorrectable",
     [FS_SIGNAL_LINK_FLAPS] = "link_flaps",
     [FS_SIGNAL_PCIE_ERRORS] = "pcie_errors",
+    [FS_SIGNAL_PCIE_STALLS] = "pcie_stalls",
+    [FS_SIGNAL_HOST_DISCARDS] = "host_discards",
+    [FS_SIGNAL_MODULE_FAULTS] = "module_faults",
 };
 
 const char *const fs_counted_kind_names[FS_COUNTED_KIND_COUNT] = {"switch", "switch-port", "cable"};

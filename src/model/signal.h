@@ -25,6 +25,9 @@ enum fs_signal {
     FS_SIGNAL_FEC_UNCORRECTABLE,
     FS_SIGNAL_LINK_FLAPS,
     FS_SIGNAL_PCIE_ERRORS,
+    FS_SIGNAL_PCIE_STALLS, /* seconds in which the card mostly waited for the host */
+    FS_SIGNAL_HOST_DISCARDS,
+    FS_SIGNAL_MODULE_FAULTS,
     FS_SIGNAL_COUNT,
 };
 

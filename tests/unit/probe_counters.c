@@ -31,6 +31,21 @@ static void mlx5_names_reach_their_signals_once(void **state)
     assert_int_equal(fs_probe_lag(probe), 12 * FS_MILLISECOND);
 }
 
+static void mlx5_stalls_module_faults_and_host_discards_are_counted_but_not_gauges(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"outbound_pci_stalled_rd", "outbound_pci_stalled_wr_events",
+                                        "rx_prio3_buf_discard", "rx_prio3_cong_discard",
+                                        "module_high_temp"};
+    struct fs_port_info info = make_card(0);
+    for (size_t i = 0; i < FS_COUNT(names); i++)
+        count(0, names[i], 0);
+    open_probe(info, NULL);
+    for (size_t i = 0; i < FS_COUNT(names); i++)
+        count(0, names[i], 2);
+    assert_string_equal(sample(), "pcie_stalls=2 host_discards[3]=4 module_faults=2");
+}
+
 static void every_driver_is_understood(void **state)
 {
     (void)state;
@@ -295,6 +310,7 @@ int run_counter_tests(void)
 {
     const struct CMUnitTest tests[] = {
         probe_test(mlx5_names_reach_their_signals_once),
+        probe_test(mlx5_stalls_module_faults_and_host_discards_are_counted_but_not_gauges),
         probe_test(every_driver_is_understood),
         probe_test(a_sample_costs_one_ioctl_and_one_request),
         probe_test(an_unknown_driver_still_has_pfc_frames_and_flaps),
