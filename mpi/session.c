@@ -28,6 +28,7 @@ struct rank {
 static void *coordinate(void *argument)
 {
     struct rank *rank = argument;
+    pthread_setname_np(pthread_self(), "coordinator");
     rank->session->exit_code = (int)fs_coordinate(rank->crew, rank->session->problem);
     return NULL;
 }
@@ -125,6 +126,7 @@ static bool take_part(struct rank *rank, struct fs_error *error)
 void *fs_session_run(void *argument)
 {
     struct fs_session *session = argument;
+    pthread_setname_np(pthread_self(), "session");
     struct fs_error error;
     struct rank rank = {.session = session, .post = fs_post_open(&session->wakeup, &error)};
     if (!rank.post || !take_part(&rank, &error)) {

@@ -7,6 +7,7 @@
 static void *run_tasks(void *argument)
 {
     struct fs_lane *lane = argument;
+    pthread_setname_np(pthread_self(), "port");
     pthread_mutex_lock(&lane->mutex);
     while (lane->task || !lane->stopping) {
         fs_lane_task *task = lane->task;

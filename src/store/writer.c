@@ -52,6 +52,7 @@ static bool commit(struct fs_writer *writer, size_t first, size_t end, struct fs
 static void *write_changes(void *argument)
 {
     struct fs_writer *writer = argument;
+    pthread_setname_np(pthread_self(), "writer");
     pthread_mutex_lock(&writer->mutex);
     while (!writer->failed && (!writer->finishing || writer->committed < writer->queued)) {
         size_t first = writer->committed;
