@@ -5,8 +5,8 @@
 #include "diagnose/diagnose.h"
 #include "mpi/announce.h"
 #include "mpi/busy.h"
+#include "mpi/check.h"
 #include "mpi/progress.h"
-#include "mpi/reach.h"
 #include "mpi/resume.h"
 #include "mpi/roster.h"
 #include "mpi/sweep.h"
@@ -119,18 +119,6 @@ static bool sweep(struct job *job, struct fs_error *error)
     return measure(job, error) && summarise(job, error);
 }
 
-static bool check(struct job *job, struct fs_error *error)
-{
-    const struct fs_settings *settings = job->settings;
-    struct fs_crew *crew = job->crew;
-    fs_announce_origins(settings, crew->run);
-    if (!fs_ping_rails(crew))
-        return FS_NO_MEMORY(error);
-    fs_set_busy_ports_aside(crew);
-    return fs_check_print(crew->run, &settings->verdict, settings->json, stdout, &job->problems,
-                          error);
-}
-
 static bool work(struct job *job, struct fs_error *error)
 {
     const struct fs_settings *settings = job->settings;
@@ -153,7 +141,7 @@ static bool work(struct job *job, struct fs_error *error)
     if (settings->watch > 0)
         return fs_watch_ports(crew, error);
     if (settings->check)
-        return check(job, error);
+        return fs_check_cluster(&job->muster, &job->problems, error);
     if (!settings->dry_run)
         fs_set_busy_ports_aside(crew);
     return sweep(job, error);

@@ -110,6 +110,8 @@ static const struct fs_option idle_options[] = {
              "problems, and 2 if it could not look"},
     {"strict", FS_OPTION_FLAG, AT(strict), NULL,
      .help = "make --check exit 3 if it finds a problem"},
+    {"capture", FS_OPTION_FLAG, AT(capture), NULL,
+     .help = "add all that was read to the facts of --check --json, for fabsweep-launch --prove"},
     {"watch", FS_OPTION_SECONDS, AT(watch), "SECONDS",
      .help = "rank ports by their counters while another job runs", 1, DAY},
     {"dry-run", FS_OPTION_FLAG, AT(dry_run), NULL,
@@ -166,8 +168,8 @@ static const char *find_conflict(const struct fs_settings *settings)
         return "give only one of --quick and --nodes";
     if (settings->partners && !settings->nodes)
         return "--partners needs --nodes";
-    if (settings->strict && !settings->check)
-        return "--strict needs --check";
+    if ((settings->strict || settings->capture) && !settings->check)
+        return "--strict and --capture need --check";
     if (settings->run && !settings->resume)
         return "--run needs --resume";
     if (settings->engine.interfaces && settings->transport != FS_TRANSPORT_TCP)

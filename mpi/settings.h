@@ -27,7 +27,7 @@ struct fs_settings {
     double node_timeout, start_timeout;
     bool supervised;
 
-    bool check, strict, dry_run, json;
+    bool check, strict, capture, dry_run, json;
     double watch;
 
     int address_family, relaxed_ordering, ece; /* as parsed; see `engine` */

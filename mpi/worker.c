@@ -105,6 +105,8 @@ static bool start_agents(struct fs_worker *worker, const struct fs_open_request 
     if (!worker->probes || !worker->host.transport->list(&worker->options, list, error))
         return false;
 
+    if (settings->capture)
+        fs_probe_host_capture(worker->probes);
     size_t threads = 0;
     for (size_t i = 0; i < list->count; i++)
         threads += list->ports[i].info.state == FS_PORT_OK;

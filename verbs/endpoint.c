@@ -154,7 +154,9 @@ static bool record_choices(const struct fs_verbs_endpoint *endpoint, struct fs_f
     const struct fs_transport_options *options = endpoint->options;
     return fs_facts_set(facts, "memlock_limit", "%s", memlock_limit().text) &&
            fs_facts_set(facts, "connect", "%s", endpoint->use_cm ? "rdmacm" : "mpi") &&
-           fs_facts_set(facts, "traffic_class", "%d", (int)options->traffic_class);
+           fs_facts_set(facts, "traffic_class", "%d", (int)options->traffic_class) &&
+           fs_facts_set(facts, "service_level", "%d", (int)options->service_level) &&
+           fs_facts_set(facts, "pkey_index", "%u", endpoint->pkey_index);
 }
 
 struct fs_endpoint *fs_verbs_open(const struct fs_transport_options *options, struct fs_port *port,

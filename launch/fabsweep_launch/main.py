@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from .console import LaunchError, say
 from .database import Database
 from .hosts import Host
 from .mpirun import Mpirun, allow_descriptors
-from .options import Options, find_hosts, parse
+from .options import DEFAULT_ROUNDS, Options, find_hosts, parse, without_proof
+from .prove import Launcher, Proof, check_request
 from .request import Request
 from .slurm import Slurm
 from .supervisor import Supervisor
@@ -57,12 +59,20 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
     hosts = find_hosts(options)
     slurm = Slurm(hosts)
     hosts = request.without_excluded(hosts)
+    if options.prove is not None:
+        check_request(Path(options.prove), hosts, sweep_words)
     if len(hosts) < request.fewest_hosts:
         raise LaunchError(
             "a sweep needs two hosts or more; to try it on one, name it twice in --hosts"
         )
+    environment = dict(os.environ)  # before Slurm's variables may be taken out of it
     mpirun = _prepare_mpirun(options, mpirun_words, hosts, slurm)
     with tempfile.TemporaryDirectory(prefix="fabsweep-launch-") as scratch:
+        if options.prove is not None:
+            itself = [sys.executable, sys.argv[0], *without_proof(words), "--", *sweep_words]
+            proof = Proof(Launcher(itself, environment), mpirun, hosts, slurm, Path(scratch))
+            rounds = DEFAULT_ROUNDS if options.rounds is None else options.rounds
+            return proof.run(Path(options.prove).absolute(), rounds, version)
         supervisor = Supervisor(
             options, request, mpirun, program, database, hosts, slurm, Path(scratch)
         )

@@ -19,10 +19,14 @@ EXAMPLES = """examples:
   fabsweep-launch --hostfile hosts -- --db /shared/sweep.db
   fabsweep-launch --hosts 'gpu[001-128]' --management eth0 -- --db sweep.db --quick
   fabsweep-launch --hosts localhost,localhost -- --db try.db --transport tcp
+  fabsweep-launch --hosts gpu001,gpu002 --prove /shared/bundle.json
 
 exit codes: 0 healthy, 1 stragglers, 2 usage or set-up error, 3 needs attention.
-With --check: 0 even with problems, unless --strict is given or a host is dropped (3)."""
+With --check: 0 even with problems, unless --strict is given or a host is dropped (3).
+With --prove: 0 if every rail agrees with ib_write_bw within 10%, else 3."""
 
+DEFAULT_ROUNDS = 3
+PROOF_OPTIONS = ("--prove", "--rounds")
 MCA_OPTIONS = {"mca", "gmca", "omca", "gomca", "prtemca", "pmixmca", "gpmixmca"}
 PLACEMENT_OPTIONS = {"np", "n", "c", "N", "npernode", "pernode", "map-by", "rank-by"}
 PLACEMENT_OPTIONS |= {"rankfile", "rf", "app", "nolocal"}
@@ -41,6 +45,8 @@ class Options:
     launch_timeout: float = 90
     heartbeat_timeout: float = 30
     probe_timeout: float = 60
+    prove: str | None = None
+    rounds: int | None = None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -89,6 +95,12 @@ def _parser(version: str) -> _Parser:
     ):
         meaning += f" (default: {default})"
         add(f"--{name}-timeout", metavar="SECONDS", type=_seconds, help=meaning)
+    add(
+        "--prove",
+        metavar="BUNDLE",
+        help="compare with ib_write_bw on two hosts, and save what was read there in this file",
+    )
+    add("--rounds", metavar="N", type=_count, help=f"of --prove (default: {DEFAULT_ROUNDS})")
     add("--version", action="version", version=f"fabsweep-launch {version}")
     return parser
 
@@ -127,7 +139,20 @@ def parse(words: list[str], version: str) -> tuple[Options, list[str], list[str]
     end = words.index("--") if "--" in words else len(words)
     parser = _parser(version)
     own, passed = _split(words[:end], set(parser._option_string_actions))
-    return parser.parse_args(own, Options()), passed, words[end + 1 :]
+    options = parser.parse_args(own, Options())
+    if options.rounds is not None and options.prove is None:
+        raise LaunchError("--rounds needs --prove")
+    return options, passed, words[end + 1 :]
+
+
+def without_proof(words: list[str]) -> list[str]:
+    """The words before the --, less those that ask for a proof."""
+    own = words[: words.index("--")] if "--" in words else words
+    return [
+        word
+        for before, word in zip(["", *own], own)
+        if before not in PROOF_OPTIONS and word.partition("=")[0] not in PROOF_OPTIONS
+    ]
 
 
 def find_hosts(options: Options) -> list[hosts.Host]:

@@ -34,9 +34,8 @@ static size_t count_problems(const struct fs_verdict *verdict)
     return count;
 }
 
-static json_t *port_json(const struct fs_run *run, uint32_t node, uint32_t rail)
+static json_t *port_json(const struct fs_node *node, const struct fs_port *port, json_t *rail)
 {
-    const struct fs_port *port = fs_run_port(run, node, rail);
     const struct fs_port_info *info = &port->info;
     json_t *facts = json_object();
     for (size_t i = 0; i < port->facts.count; i++)
@@ -47,9 +46,9 @@ static json_t *port_json(const struct fs_run *run, uint32_t node, uint32_t rail)
         if (info->signals & FS_SIGNAL_BIT(signal))
             signals = fs_json_append(signals, json_string(fs_signal_names[signal]));
     /* clang-format off */
-    return json_pack("{so si ss so so so so so so so so so so so}",
-        "node", fs_json_label(run->nodes[node].name),
-        "rail", (int)rail,
+    return json_pack("{so so ss so so so so so so so so so so so so}",
+        "node", fs_json_label(node->name),
+        "rail", rail,
         "state", fs_port_state_names[info->state],
         "guid", fs_json_label(info->guid),
         "device", fs_json_label(info->device),
@@ -58,6 +57,7 @@ static json_t *port_json(const struct fs_run *run, uint32_t node, uint32_t rail)
         "pci", fs_json_label(info->pci),
         "link_layer", fs_json_label(info->link_layer),
         "address", fs_json_label(info->address),
+        "subnet", fs_json_label(info->subnet),
         "link_gbps", fs_json_measure(info->link_gbps > 0 ? info->link_gbps : NAN),
         "mtu", info->mtu ? json_integer(info->mtu) : json_null(),
         "signals", signals,
@@ -65,19 +65,26 @@ static json_t *port_json(const struct fs_run *run, uint32_t node, uint32_t rail)
     /* clang-format on */
 }
 
-static json_t *check_json(const struct fs_verdict *verdict, const struct fs_run *run)
+static json_t *check_json(const struct fs_verdict *verdict, const struct fs_check *check)
 {
+    const struct fs_run *run = check->run;
+    json_t *unswept = json_array();
+    for (size_t i = 0; i < check->unswept_count; i++)
+        unswept = fs_json_append(unswept, port_json(&run->nodes[check->unswept[i].node],
+                                                    check->unswept[i].port, json_null()));
     json_t *ports = json_array();
     for (uint32_t node = 0; node < run->node_count; node++)
         for (uint32_t rail = 0; rail < run->rail_count; rail++)
             if (fs_run_port(run, node, rail)->info.state != FS_PORT_ABSENT)
-                ports = fs_json_append(ports, port_json(run, node, rail));
+                ports =
+                    fs_json_append(ports, port_json(&run->nodes[node], fs_run_port(run, node, rail),
+                                                    json_integer(rail)));
     json_t *findings = fs_verdict_json(verdict, run);
-    json_t *document =
-        json_pack("{si ss ss sO sO so}", "format", 1, "status",
-                  count_problems(verdict) ? "attention" : "healthy", "source",
-                  fs_source_names[run->source], "setup", json_object_get(findings, "setup"),
-                  "notes", json_object_get(findings, "notes"), "ports", ports);
+    json_t *document = json_pack(
+        "{si ss ss sO sO so so}", "format", 1, "status",
+        count_problems(verdict) ? "attention" : "healthy", "source", fs_source_names[run->source],
+        "setup", json_object_get(findings, "setup"), "notes", json_object_get(findings, "notes"),
+        "ports", ports, "not_swept", unswept);
     json_decref(findings);
     return document;
 }
@@ -177,9 +184,10 @@ static bool print_check(const struct fs_verdict *verdict, const struct fs_run *r
     return fs_flush(stream, "the result", error);
 }
 
-bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
-                    FILE *stream, size_t *problems, struct fs_error *error)
+bool fs_check_print(struct fs_check *check, const struct fs_verdict_options *options, bool json,
+                    FILE *stream, struct fs_error *error)
 {
+    const struct fs_run *run = check->run;
     struct fs_verdict *verdict = fs_verdict_judge(run, options, error);
     if (!verdict)
         return false;
@@ -188,8 +196,8 @@ bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *o
                    (fs_foresee(run, verdict) || FS_NO_MEMORY(error));
     if (printed) {
         fs_verdict_conclude(verdict, run);
-        *problems = count_problems(verdict);
-        printed = json ? fs_json_print(check_json(verdict, run), stream, error)
+        check->problems = count_problems(verdict);
+        printed = json ? fs_json_print(check_json(verdict, check), stream, error)
                        : print_check(verdict, run, stream, error);
     }
     fs_verdict_destroy(verdict);

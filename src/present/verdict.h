@@ -12,8 +12,21 @@ void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run
 void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
                                FILE *stream); /* the lists alone */
 
-/* --check: prints the inventory and every set-up problem of a run that has no steps. */
-bool fs_check_print(const struct fs_run *run, const struct fs_verdict_options *options, bool json,
-                    FILE *stream, size_t *problems, struct fs_error *error);
+struct fs_unswept_port {
+    uint32_t node;
+    const struct fs_port *port;
+};
+
+/* A run that has no steps, and the ports that are on none of its rails. */
+struct fs_check {
+    const struct fs_run *run;
+    const struct fs_unswept_port *unswept;
+    size_t unswept_count;
+    size_t problems; /* set by fs_check_print */
+};
+
+/* --check: prints the inventory and every set-up problem. */
+bool fs_check_print(struct fs_check *check, const struct fs_verdict_options *options, bool json,
+                    FILE *stream, struct fs_error *error);
 
 #endif

@@ -17,6 +17,12 @@ struct fs_eeprom_place {
     bool upper;
 };
 
+/* Its number in the flat image, in which an SFP's diagnostics follow the first 256 bytes. */
+static inline uint32_t fs_eeprom_half(struct fs_eeprom_place place)
+{
+    return place.address == FS_SFP_DIAGNOSTICS_ADDRESS ? 2U : place.page + place.upper + 0U;
+}
+
 typedef bool fs_eeprom_reader(void *context, struct fs_eeprom_place place,
                               uint8_t bytes[FS_EEPROM_HALF]);
 

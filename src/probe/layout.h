@@ -6,6 +6,7 @@
 #include "probe/sysfs.h"
 
 #define FS_MAX_MEMBERS 8
+#define FS_NVSWITCH_MARK "SW_MNG" /* in the VPD of a function that manages NVSwitches */
 
 struct fs_member {
     char name[32];

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "probe/capture.h"
 #include "probe/inventory.h"
 
 struct access {
@@ -13,7 +14,7 @@ struct access {
     bool denied;
 };
 
-/* The ioctl shows one flat image, in which an SFP's diagnostics follow its first 256 bytes. */
+/* The ioctl shows one flat image. */
 static int read_flat(const struct access *access, struct fs_eeprom_place place,
                      uint8_t bytes[FS_EEPROM_HALF])
 {
@@ -21,8 +22,7 @@ static int read_flat(const struct access *access, struct fs_eeprom_place place,
     int failure = fs_ethtool_call(access->meters->socket, access->interface, &info);
     if (failure)
         return failure;
-    uint32_t half =
-        place.address == FS_SFP_DIAGNOSTICS_ADDRESS ? 2U : place.page + place.upper + 0U;
+    uint32_t half = fs_eeprom_half(place);
     if ((half + 1) * FS_EEPROM_HALF > info.eeprom_len)
         return ERANGE;
     alignas(struct ethtool_eeprom)
@@ -42,6 +42,8 @@ static bool read_half(void *context, struct fs_eeprom_place place, uint8_t bytes
     if (failure == EOPNOTSUPP)
         failure = read_flat(access, place, bytes);
     access->denied = access->denied || failure == EPERM || failure == EACCES;
+    if (!failure)
+        fs_capture_module(access->interface, place, bytes);
     return !failure;
 }
 

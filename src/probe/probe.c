@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "probe/capture.h"
 #include "probe/inventory.h"
 
 #define SAMPLE_DEADLINE FS_SECOND
@@ -28,6 +29,7 @@ struct shared_map {
 struct fs_probe_host {
     char root[FS_PATH_SIZE];
     struct shared_map *shared;
+    bool captures;
 };
 
 struct fs_probe {
@@ -84,6 +86,11 @@ struct fs_probe_host *fs_probe_host_create(const char *sysfs_root, const char *c
     return host;
 }
 
+void fs_probe_host_capture(struct fs_probe_host *host)
+{
+    host->captures = true;
+}
+
 void fs_probe_host_destroy(struct fs_probe_host *host)
 {
     if (host)
@@ -105,6 +112,7 @@ static void destroy(struct fs_probe *probe)
 static void *work(void *argument)
 {
     struct fs_probe *probe = argument;
+    fs_capture_into(probe->host.captures ? &probe->inventory.facts : NULL);
     probe->job(probe);
     pthread_mutex_lock(&probe->lock);
     probe->job = NULL;
@@ -228,6 +236,7 @@ static void settings_job(struct fs_probe *probe)
 {
     open_job(probe); /* in case a late job had kept it from starting */
     probe->out_of_memory |= !fs_inventory_settings(&probe->inventory, &probe->meters);
+    fs_capture_replies(&probe->meters);
 }
 
 static void modules_job(struct fs_probe *probe)

@@ -13,6 +13,9 @@ struct fs_probe_host *fs_probe_host_create(const char *sysfs_root, const char *c
                                            struct fs_error *error);
 void fs_probe_host_destroy(struct fs_probe_host *host);
 
+/* Probes that are opened from now on add all that they read to the facts: see capture.h. */
+void fs_probe_host_capture(struct fs_probe_host *host);
+
 /*
  * Finds the port by `device`, `number` and `interface`; over TCP `device` is "". What cannot be
  * read is absent, so this fails only when out of memory. It takes the first sample.

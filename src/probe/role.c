@@ -60,7 +60,8 @@ static const char *nvswitch_sign(const struct fs_layout *layout)
         ssize_t length = read(descriptor, vpd, sizeof vpd);
         close(descriptor);
         if (length > 0)
-            return memmem(vpd, (size_t)length, "SW_MNG", strlen("SW_MNG")) ? "yes" : "";
+            return memmem(vpd, (size_t)length, FS_NVSWITCH_MARK, strlen(FS_NVSWITCH_MARK)) ? "yes"
+                                                                                           : "";
     }
     return looks_like_bridge(layout) ? "likely" : "";
 }

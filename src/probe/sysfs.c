@@ -11,10 +11,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "probe/capture.h"
 
 static bool join(const char *folder, const char *name, char path[PATH_MAX])
 {
-    return *folder && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+    bool joined = *folder && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+    if (joined)
+        fs_capture_path(path);
+    return joined;
 }
 
 static bool read_text(int descriptor, char *text, size_t size)

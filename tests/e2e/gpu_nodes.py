@@ -22,16 +22,21 @@ class GpuNodes(Hosts):
         super().__init__(folder, len(nodes), rails=0)
         self.database = folder / "sweep.db"
         self.variables = {"LD_PRELOAD": library, "CLUSTER_VERBS": folder}  # of the ranks
+        self.sysfs = {name: folder / f"sys{index}" for index, name in enumerate(nodes)}
         layouts.write_verbs(ports, folder)
         for namespace, (name, own) in zip(self.nodes, nodes.items()):
-            layouts.write_sysfs(own, folder / name)
-            identity = (f"hostname {name}", f"mount --bind {folder / name}/class /sys/class")
+            layouts.write_sysfs(own, self.sysfs[name])
+            identity = (f"hostname {name}", f"mount --bind {self.sysfs[name]}/class /sys/class")
             namespace.sh("; ".join([*_interface_commands(own), *identity]))
+
+    @property
+    def launcher(self):
+        exported = [word for pair in self.variables.items() for word in ("-x", "%s=%s" % pair)]
+        return [*super().launcher, *exported]
 
     def launch(self, *options, expect=(0, 1, 3)):
         """Returns the result's JSON, and what was said on the way."""
-        stand_in = [word for pair in self.variables.items() for word in ("-x", "%s=%s" % pair)]
         words = ("--db", self.database, "--json", *options)
-        done = run(*self.launcher, *stand_in, "--", *words, expect=expect, timeout=300)
+        done = run(*self.launcher, "--", *words, expect=expect, timeout=300)
         print(done.stderr, " ".join(done.stdout.split()))
         return json.loads(done.stdout), done.stderr

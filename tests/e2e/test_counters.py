@@ -113,7 +113,7 @@ def test_check_runs_on_one_node_without_mpirun(tmp_path):
 
 def read_port(root, device, number, **environment):
     program = SANITIZED / "tests" / "unit" / "test_probe"
-    done = run(program, root, device, number, env={**os.environ, **environment})
+    done = run(program, root, device, number, "eth0", env={**os.environ, **environment})
     return dict(line.split("=", 1) for line in done.stdout.splitlines())
 
 

@@ -162,6 +162,11 @@ def test_the_database_path_is_absolute_and_stays_one_word(launch):
         ("--hosts a,b --management 10.0.0.0/99", "--management takes"),
         ("--hosts a,b -- --db", "--db needs a value"),
         ("--hosts localhost,localhost -- --db nowhere/x.db", "cannot write in"),
+        ("--hosts localhost --prove new.json", "exactly two hosts, not 1"),
+        ("--hosts localhost,localhost --prove mpirun", "needs a new file"),
+        ("--hosts localhost,localhost --prove absent/new.json", "needs a new file"),
+        ("--hosts localhost,localhost --prove new.json -- --db=x", "leave out --db=x"),
+        ("--hosts localhost,localhost --rounds 2", "--rounds needs --prove"),
         ("--hosts localhost,localhost --mpirun nowhere", "cannot find nowhere"),
     ],
 )

@@ -175,7 +175,7 @@ def test_bytes_that_are_counted_late_do_not_make_a_port_busy(nodes):
         while not done.wait(0.05):
             seconds = time.monotonic() - started
             for node, counted in (("gpu1", min(seconds, 1.5)), ("gpu2", seconds)):
-                port = cluster.folder / node / "class/infiniband/mlx5_4/ports/1"
+                port = cluster.sysfs[node] / "class/infiniband/mlx5_4/ports/1"
                 with open(port / "counters/port_xmit_data", "r+") as counter:
                     counter.write(f"{int(counted * 1e10)}\n")
 

@@ -120,11 +120,14 @@ class Lab:
             self.on(node, f"for i in {{1..600}}; do {listens} && exit; sleep .05; done; false")
             yield f"{command} 10.0.0.{node + 1}"
 
-    def launched(self, db, *options):
-        launcher = self.program.with_name("fabsweep-launch")
+    def launcher(self, *words):
+        """The script's words for fabsweep-launch with these."""
         mpi_options = self("mpi-options").stdout.splitlines()
+        return ("beside", self.program.with_name("fabsweep-launch"), *mpi_options, *words)
+
+    def launched(self, db, *options):
         hosts = ("--hostfile", self.folder / "hostfile")
-        return self.started("beside", launcher, *hosts, *mpi_options, "--", "--db", db, *options)
+        return self.started(*self.launcher(*hosts, "--", "--db", db, *options))
 
     def bytes_on_the_wire(self):
         links = json.loads(self("beside", "ip", "-json", "-stats", "link").stdout)

@@ -17,6 +17,7 @@ from conftest import need
 from lab.rig import NODES, PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab
 from lab.rig import query, steps_stored, verdict, wait_for
 from standin.preload import build_preload
+from standin.replay import recorded, replayed
 
 WINDOW = ("--duration", 1.5)
 SHAPED_GBPS = RATE_MBIT / 1000 * PAYLOAD_SHARE
@@ -189,6 +190,21 @@ def test_a_flipped_bit_is_put_on_its_port(lab):
     wrapper = ("env", f"LD_PRELOAD={library}", "FLIP_HOST=node2", "FLIP_DEVICE=rxe1")
     found = verdict(lab.sweep("--duration", 1, "--verify", "full", wrapper=wrapper))
     assert stragglers(found, "direction", "cause") == [("node2", 1, "tx", "corruption")]
+
+
+def test_a_proof_meets_the_real_ib_write_bw_and_its_bundle_replays(lab, tmp_path):
+    lab.shape_all("off")
+    path = lab.new_db().with_name("bundle.json")
+    words = ("--hosts", "10.0.0.[1-2]", "--prove", path, "--rounds", 1, "--", "--hca", "=rxe1")
+    print(lab(*lab.launcher(*words), expect=(0, 3), timeout=400).stdout)
+    bundle = json.loads(path.read_text())
+    ((ours, theirs),) = bundle["comparison"][0]["gbps"]
+    assert ours > 0 and theirs > 0 and bundle["source"] == "soft-roce"
+    assert not re.search(r"10\.\d\.0\.\d|52:?54:?00", path.read_text())
+    assert len(bundle["ports"]) == 2
+    for index, port in enumerate(bundle["ports"]):
+        assert "retransmits" in port["signals"]
+        assert replayed(port, tmp_path / str(index)) == recorded(port)
 
 
 @pytest.fixture

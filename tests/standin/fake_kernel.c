@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define ETHTOOL_FAMILY 999
-#define MOST_STATISTICS 1024
+#define MOST_STATISTICS 8192
 
 atomic_uint fake_kernel_ioctls, fake_kernel_requests;
 
@@ -117,6 +117,16 @@ static int read_eeprom(const char *interface, uint32_t offset, uint32_t length, 
     return read ? 0 : EINVAL;
 }
 
+static int answer_driver(const char *interface, struct ethtool_drvinfo *info)
+{
+    FILE *file = open_setting(interface, "firmware");
+    if (!file)
+        return EOPNOTSUPP;
+    info->fw_version[fread(info->fw_version, 1, sizeof info->fw_version - 1, file)] = '\0';
+    fclose(file);
+    return 0;
+}
+
 static int answer_ioctl(const char *interface, void *command)
 {
     struct ethtool_eeprom *eeprom = command;
@@ -135,6 +145,13 @@ static int answer_ioctl(const char *interface, void *command)
             return EOPNOTSUPP;
         ((struct ethtool_eee *)command)->eee_active = (uint32_t)number;
         return 0;
+    case ETHTOOL_GPAUSEPARAM:
+        if (!read_numbers(interface, "pause", &number, 1))
+            return EOPNOTSUPP;
+        ((struct ethtool_pauseparam *)command)->rx_pause = (uint32_t)number;
+        return 0;
+    case ETHTOOL_GDRVINFO:
+        return answer_driver(interface, command);
     case ETHTOOL_GMODULEINFO:
         ((struct ethtool_modinfo *)command)->eeprom_len = ETH_MODULE_SFF_8636_MAX_LEN;
         return read_eeprom(interface, 0, 1, &number);

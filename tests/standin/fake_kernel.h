@@ -6,6 +6,7 @@
  *   fec          the active_fec mask          fec_totals  corrected, uncorrectable, bits
  *   pfc          pfc_en, then the frames sent and received on priority 3
  *   eee          1 if active                  delay       milliseconds that a statistics read takes
+ *   pause        1 if link-level pause is on  firmware    the version that the driver gives
  *   eeprom       the module's flat image      denied      reading it needs a privilege
  *   no_paging    reading it by netlink is not supported          eeprom_hangs  until this is
  * removed

@@ -144,8 +144,8 @@ static void check(void)
     struct fs_error error;
     open_probes();
     FILE *stream = open_output();
-    assert_true(fs_check_print(cluster.run, &(struct fs_verdict_options){0}, false, stream,
-                               &(size_t){0}, &error));
+    assert_true(fs_check_print(&(struct fs_check){.run = cluster.run},
+                               &(struct fs_verdict_options){0}, false, stream, &error));
     fclose(stream);
 }
 

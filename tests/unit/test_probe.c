@@ -62,19 +62,20 @@ const char *fact(const char *name)
     return value ? value : "(none)";
 }
 
-/* Given a sysfs root, a device and a port, prints what is read there: for data from real hosts. */
+/* Given a sysfs root, a device, a port and its interface, prints what is read there. */
 static int describe(char **words)
 {
     struct fs_error error;
     struct fs_probe_host *host = fs_probe_host_create(words[0], NULL, &error);
     snprintf(port.info.device, sizeof port.info.device, "%s", words[1]);
-    snprintf(port.info.interface, sizeof port.info.interface, "eth0");
+    snprintf(port.info.interface, sizeof port.info.interface, "%s", words[3]);
     port.info.number = (uint32_t)(words[2][0] - '0');
     probe = host ? fs_probe_open(host, &port.info, &error) : NULL;
     fs_probe_host_destroy(host);
     if (!probe || !fs_probe_inventory(probe, &port, &error))
         return 1;
-    printf("link_gbps=%g\nsample=%s\nsignals=", port.info.link_gbps, sample());
+    printf("pci=%s\nlink_gbps=%g\nsample=%s\nsignals=", port.info.pci, port.info.link_gbps,
+           sample());
     for (unsigned signal = 0; signal < FS_SIGNAL_COUNT; signal++)
         if (port.info.signals & FS_SIGNAL_BIT(signal))
             printf("%s ", fs_signal_names[signal]);
@@ -86,5 +87,5 @@ static int describe(char **words)
 
 int main(int argc, char **argv)
 {
-    return argc == 4 ? describe(argv + 1) : run_counter_tests() + run_inventory_tests();
+    return argc == 5 ? describe(argv + 1) : run_counter_tests() + run_inventory_tests();
 }
