@@ -41,6 +41,7 @@ include src/probe/local.am
 include src/diagnose/local.am
 include src/formats/local.am
 include src/history/local.am
+include src/standing/local.am
 include src/rails/local.am
 include src/engine/local.am
 include src/tcp/local.am

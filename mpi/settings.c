@@ -7,6 +7,7 @@
 #include "mpi/nccl.h"
 #include "rails/cidr.h"
 #include "rails/hca_filter.h"
+#include "store/catalog.h"
 #include "tcp/tcp.h"
 #include "verbs/transport.h"
 
@@ -16,6 +17,7 @@
 static const struct fs_option sweep_options[] = {
     {"db", FS_OPTION_TEXT, AT(db), "FILE", .help = "the database to add this run to",
      .fallback = "sweep.db"},
+    {"label", FS_OPTION_TEXT, AT(label), "TEXT", .help = FS_LABEL_HELP},
     {"transport", FS_OPTION_CHOICE, AT(transport), "rdma|tcp",
      .help = "what to measure; never falls back", .fallback = "rdma", .shapes_results = true},
     {"duration", FS_OPTION_SECONDS, AT(duration), "SECONDS",
@@ -233,6 +235,8 @@ bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings
     const char *conflict = find_conflict(settings);
     if (conflict)
         return FS_FAIL(error, "%s", conflict);
+    if (settings->label && !fs_label_check(settings->label, error))
+        return false;
     struct fs_cidr range;
     if (engine->gid.address_range && !fs_cidr_parse(engine->gid.address_range, &range))
         return FS_FAIL(error, "--address-range takes a subnet such as 10.1.0.0/16, not '%s'",

@@ -11,7 +11,7 @@ enum fs_transport_kind {
 };
 
 struct fs_settings {
-    const char *db;
+    const char *db, *label;
     int transport;   /* enum fs_transport_kind */
     double duration; /* 0 for adaptive windows */
     bool quick;

@@ -38,6 +38,27 @@ CREATE TABLE part_deltas (
     PRIMARY KEY (run, ended_ms, part, signal, priority)
 ) WITHOUT ROWID;
 
+-- Pruned runs whose rows are still being removed, a portion at a time.
+CREATE TABLE removals (run INTEGER PRIMARY KEY);
+
+-- What people have said of faults. A row holds the finding as it was, so that a worse one pages.
+CREATE TABLE acks (
+    id        INTEGER PRIMARY KEY,
+    part      TEXT NOT NULL,    -- a node or a cable; '' for a finding about no part
+    rail      INTEGER NOT NULL, -- -1 for none
+    device    TEXT NOT NULL,
+    list      TEXT NOT NULL,
+    kind      TEXT NOT NULL,    -- '' retires the part
+    direction TEXT NOT NULL,
+    share     REAL NOT NULL,
+    found_at  REAL NOT NULL,
+    reason    TEXT NOT NULL,
+    author    TEXT NOT NULL,
+    made_at   REAL NOT NULL,
+    until     REAL NOT NULL,
+    UNIQUE (part, rail, device, kind)
+);
+
 DROP VIEW node_list;
 CREATE VIEW node_list AS
 SELECT run, name AS node, kubernetes_name, addresses, leaf, state, target, cause, detail, slurm_name

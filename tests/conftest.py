@@ -40,6 +40,11 @@ def need(*programs, root=False):
         pytest.skip("needs root")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def field_data():
     """Measurements and sysfs trees from real systems, which are not ours to ship."""

@@ -6,27 +6,27 @@ from typing import Dict, List, Mapping, Optional, Sequence
 
 from . import guards
 from .changes import Change, carry_out
-from .cleared import cleared_by
 from .cluster import Cluster, Holder, Node
-from .database import Port
 from .errors import BadInput, ClusterError, HookError
-from .evidence import Evidence, HealthyRates
+from .judge import Document, Run, Straggler
 from .names import Directory
-from .record import Record, RecordedPort, time_text
+from .record import Record, time_text
 from .report import Report, printable
-from .verdict import Finding
 
 REASON_LENGTH = 240
-FINDING_KEYS = ("host", "rail", "direction", "kind", "cause", "part", "gbps", "baseline_gbps")
+FINDING_KEYS = ("rail", "direction", "kind", "cause", "part", "gbps", "baseline_gbps")
 
-Blame = Dict[str, List[Finding]]
+Blame = Dict[str, List[Straggler]]
+
+
+def recorded(straggler: Straggler) -> Document:
+    return {"host": straggler.host, **{key: straggler.finding[key] for key in FINDING_KEYS}}
 
 
 class Cordoner:
-    def __init__(self, evidence: Evidence, cluster: Cluster, report: Report) -> None:
-        self.evidence, self.cluster, self.report = evidence, cluster, report
-        self.run, self.options, self.words = evidence.run, report.options, cluster.words
-        self.healthy = HealthyRates(evidence)
+    def __init__(self, run: Run, cluster: Cluster, report: Report) -> None:
+        self.cluster, self.report = cluster, report
+        self.run, self.options, self.words = run, report.options, cluster.words
 
     def act(self, node_map: Mapping[str, str]) -> None:
         by_host = self.standing_blame()
@@ -46,13 +46,12 @@ class Cordoner:
 
     def standing_blame(self) -> Blame:
         by_host: Blame = defaultdict(list)
-        for finding in self.evidence.verdict.stragglers:
-            later = cleared_by(finding, self.evidence, self.healthy, self.options)
-            if later:
-                message = f"left alone: run {later} has since cleared {finding}"
-                self.report.add(str(finding.host), "skipped", message)
+        for straggler in self.run.stragglers:
+            if straggler.cleared_by:
+                cleared = f"run {straggler.cleared_by} has since cleared {straggler.brief}"
+                self.report.add(straggler.host, "skipped", f"left alone: {cleared}")
             else:
-                by_host[str(finding.host)].append(finding)
+                by_host[straggler.host].append(straggler)
         return by_host
 
     def plan(self, by_host: Blame, node_map: Mapping[str, str]) -> List[Change]:
@@ -64,7 +63,7 @@ class Cordoner:
             self.plan_blind(by_host, error)
             return []
 
-        placement = Directory(nodes, node_map, self.cluster.knows_pods).place(self.evidence.hosts)
+        placement = Directory(nodes, node_map, self.cluster.knows_pods).place(self.run.hosts)
         problems = [placement.problems[host] for host in by_host if host not in placement.nodes]
         if problems:
             raise BadInput("; ".join(problems) + "; name the right node with --node-map")
@@ -87,7 +86,7 @@ class Cordoner:
             f"{self.words.cordoned}, or --max-total: {error}"
         )
         machines: Blame = defaultdict(list)
-        for host in (host for host in self.evidence.hosts if host.name in by_host):
+        for host in (host for host in self.run.hosts if host.name in by_host):
             machines[host.machine] += by_host[host.name]
         guards.check_new_cordons(machines, self.options)
         self.check_ages(list(by_host))
@@ -111,22 +110,13 @@ class Cordoner:
     def check_ages(self, hosts: Sequence[str]) -> None:
         """A resumed run can be fresh while its readings of a straggler are not."""
         for host in hosts:
-            measured_at = self.evidence.database.last_measured(self.run, host)
+            measured_at = self.run.last_measured.get(host)
             if measured_at is not None:
                 guards.check_age(f"{host} in run {self.run.id}", measured_at, self.options)
 
-    def reason(self, findings: Sequence[Finding]) -> str:
-        text = printable(f"run {self.run.id}: " + "; ".join(map(str, findings)))
+    def reason(self, findings: Sequence[Straggler]) -> str:
+        text = printable(f"run {self.run.id}: " + "; ".join(each.brief for each in findings))
         return text if len(text) <= REASON_LENGTH else text[: REASON_LENGTH - 3] + "..."
-
-    def recorded(self, port: Port, findings: Sequence[Finding]) -> RecordedPort:
-        return RecordedPort(
-            port.rail,
-            port.guid,
-            blamed=any(finding.blames(port) for finding in findings),
-            baseline_gbps=float(f"{self.healthy.due(port, findings):.5g}") or None,
-            counters=self.evidence.database.counts_link_errors(self.run, port),
-        )
 
     def change(self, node: Node, hosts: Sequence[str], by_host: Blame) -> Change:
         self.check_ages([host for host in hosts if host in by_host])
@@ -138,8 +128,8 @@ class Cordoner:
             # Never before the measurement, whose clock may be a little ahead of this one.
             cordoned_at=max(time.time(), self.run.measured_at) + 0.001,
             previous_at=node.history.cordoned_at if node.history else None,
-            findings=tuple({key: getattr(each, key) for key in FINDING_KEYS} for each in findings),
-            ports=tuple(self.recorded(port, findings) for port in self.evidence.ports_of(hosts)),
+            findings=tuple(map(recorded, findings)),
+            ports=tuple(port for host in hosts for port in self.run.ports[host]),
         )
         return Change(
             node,

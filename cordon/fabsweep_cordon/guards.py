@@ -1,15 +1,14 @@
 """Reasons to refuse a whole run."""
 
 import time
-from typing import Collection, Optional, Sequence
+from typing import Collection, Sequence
 
 from .cluster import Holder, Node
-from .database import Run
 from .errors import Refused
+from .judge import Run
 from .names import listed
-from .options import ACCEPTABLE, Options
+from .options import Options
 
-RDMA = ("rdma-hardware", "soft-roce")
 CLOCK_SKEW = 60
 
 
@@ -18,27 +17,6 @@ def span(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.4g} s"
-
-
-def can_clear(source: str, blamed_by: str) -> bool:
-    """A port that is well over TCP, or in someone's import, can still be bad at RDMA."""
-    return source in RDMA or blamed_by not in RDMA
-
-
-def objection_to(run: Run, options: Options) -> Optional[str]:
-    """Why the run proves nothing, however fresh it is."""
-    for source in (run.origin, run.source):  # an export and import lifts no guard
-        if source in (*RDMA, *options.accept):
-            continue
-        for word, acceptable in ACCEPTABLE.items():
-            if source == acceptable:
-                what = "was imported" if word == "imported" else "measured TCP, not RDMA"
-                return f"run {run.id} {what}; give --accept {word} to act on it"
-        what = "is simulated" if source == "simulation" else f"has the source {source}"
-        return f"run {run.id} {what}, and is never acted on"
-    if not run.finished:
-        return f"run {run.id} is unfinished; finish it with fabsweep-run --resume"
-    return None
 
 
 def check_age(what: str, measured_at: float, options: Options) -> None:
@@ -53,9 +31,8 @@ def check_age(what: str, measured_at: float, options: Options) -> None:
 
 
 def check_run(run: Run, options: Options) -> None:
-    objection = objection_to(run, options)
-    if objection:
-        raise Refused(objection)
+    if run.objection:
+        raise Refused(run.objection)
     check_age(f"run {run.id}", run.measured_at, options)
 
 

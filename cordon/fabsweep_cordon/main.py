@@ -1,5 +1,6 @@
 """From the command line to the exit code."""
 
+import atexit
 import json
 import signal
 import sys
@@ -8,17 +9,15 @@ from typing import NoReturn, Sequence
 
 from . import guards
 from .cordon import Cordoner
-from .database import Database
 from .errors import ClusterError, HookError, Interrupted
-from .evidence import Evidence
+from .judge import Judge
 from .kubernetes import Kubernetes
 from .node_map import read_node_map
 from .notify import Webhook
 from .options import Options, parse
 from .release import Releaser
-from .report import Report, complain, say
+from .report import Report, complain, drop_unwritten_output, say
 from .slurm import Slurm
-from .verdict import Judge
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -27,20 +26,20 @@ def interrupt(number: int, _: object) -> NoReturn:
     raise Interrupted(f"interrupted by {signal.Signals(number).name}")
 
 
-def act(options: Options, programs: Path, report: Report) -> None:
+def act(options: Options, judge: Judge, report: Report) -> None:
     node_map = read_node_map(options.node_map) if options.node_map is not None else {}
-    judge = Judge(options, programs)
-    report.verdict = judge.verdict(options.run)
-    evidence = Evidence(judge, report.verdict, Database(options.db))
-    guards.check_run(evidence.run, options)
+    run = judge.run()
+    report.verdict = run.verdict
+    guards.check_run(run, options)
     cluster = Slurm(options.timeout) if options.slurm else Kubernetes(options.timeout)
     if options.release:
-        Releaser(evidence, cluster, report).act(node_map)
+        Releaser(judge, run, cluster, report).act(node_map)
     else:
-        Cordoner(evidence, cluster, report).act(node_map)
+        Cordoner(run, cluster, report).act(node_map)
 
 
 def main(arguments: Sequence[str], programs: Path, version: str) -> int:
+    atexit.register(drop_unwritten_output)
     try:
         options = parse(arguments, version)
         webhook = Webhook(options.notify, options) if options.notify else None
@@ -48,11 +47,11 @@ def main(arguments: Sequence[str], programs: Path, version: str) -> int:
         complain(str(error))
         return error.exit_code
 
-    report = Report(options)
+    report, judge = Report(options), Judge(options, programs)
     for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
     try:
-        act(options, programs, report)
+        act(options, judge, report)
     except HookError as error:
         report.fail(error)
     except Interrupted as error:
@@ -62,7 +61,7 @@ def main(arguments: Sequence[str], programs: Path, version: str) -> int:
 
     report.tell(report.conclusion())
     if webhook:
-        webhook.notify(report)
+        webhook.notify(report, judge)
     if options.json:
         say(sys.stdout, json.dumps(report.to_json()))
     return report.exit_code

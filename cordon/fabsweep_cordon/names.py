@@ -1,14 +1,31 @@
 """Finds the scheduler's node for each host of a run, and never guesses."""
 
 import ipaddress
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import DefaultDict, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Set
+from typing import Tuple
 
 from .cluster import Node
-from .database import Host
 
 Index = DefaultDict[str, Set[str]]
+
+
+@dataclass(frozen=True)
+class Host:
+    """A node as the sweep knew it."""
+
+    name: str
+    kubernetes_name: Optional[str]
+    addresses: Tuple[str, ...]
+    slurm_name: Optional[str] = None
+
+    @property
+    def machine(self) -> str:
+        """The name without the suffix of ranks that share a host: gpu1 for gpu1:0."""
+        match = re.fullmatch(r"([^:]+):[0-9]+", self.name)
+        return match[1] if match else self.name
 
 
 class NoMatch(Exception):
@@ -99,7 +116,7 @@ class Directory:
 
     def stated(self, host: Host) -> Optional[Match]:
         mapped = self.node_map.get(host.name.lower()) or self.node_map.get(host.machine.lower())
-        name = mapped or (host.kubernetes_name if self.pods else None)
+        name = mapped or (host.kubernetes_name if self.pods else host.slurm_name)
         if name and name not in self.names:
             raise NoMatch(f"{'is mapped to' if mapped else 'ran on'} {name}, which is no node here")
         return Match(name, certain=True) if name else None

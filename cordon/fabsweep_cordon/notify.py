@@ -16,9 +16,10 @@ from typing import Any, Dict, List, Optional
 
 from .cluster import from_text
 from .errors import BadInput, ClusterError
+from .judge import Document, Judge
+from .news import News, recalled
 from .options import Options
 from .report import Report, printable
-from .verdict import Finding
 
 MOST_SECONDS = 15
 MOST_LINES = 30
@@ -62,20 +63,12 @@ def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def fingerprint(findings: List[Finding]) -> str:
-    """Leaves out rates, which differ from night to night."""
-    keys = {
-        repr((each.list_name, each.host, each.rail, each.direction, each.kind, each.cause))
-        for each in findings
-    }
-    return digest(sorted(keys))
-
-
-def chat_text(report: Report) -> str:
-    verdict = report.verdict
-    title = f"run {verdict.run_id}: {verdict.document['status']}" if verdict else "has no verdict"
-    lines = [*report.errors, *(f"{each.node}: {each.message}" for each in report.entries)]
-    lines += [f"{each.list_name}: {each.summary}" for each in (verdict.trouble if verdict else [])]
+def chat_text(report: Report, standing: Optional[Document], news: Optional[News]) -> str:
+    title = "has no verdict"
+    if report.verdict and standing:
+        title = f"run {report.verdict['run']}: {standing['status']}"
+    lines = [*report.errors, *(news.lines() if news else [])]
+    lines += [f"{each.node}: {each.message}" for each in report.entries]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES} more"]
     text = "\n".join(map(printable, [f"fabsweep {title}", *lines, report.conclusion()]))
@@ -90,17 +83,24 @@ class Webhook:
         # A rehearsal must not use up the message of the real thing.
         self.key = digest(url, options.apply)
 
-    def notify(self, report: Report) -> None:
+    def notify(self, report: Report, judge: Judge) -> None:
         posted = self.recall()
-        last = posted.get(self.key, fingerprint([]))
-        now = fingerprint(report.verdict.trouble) if report.verdict else last
-        if now == last and report.exit_code == 0:
-            return
-        problem = self.post({"text": chat_text(report), **report.to_json()})
-        if problem:
-            report.fail(ClusterError(f"the webhook was not notified: {problem}"))
-        elif report.exit_code == 0:  # else these findings are yet to be acted on
-            self.remember({**posted, self.key: now}, report)
+        told = recalled(posted.get(self.key, []))
+        standing = None
+        try:
+            standing = judge.standing() if report.verdict else None
+        except BadInput as error:
+            report.fail(error)
+        news = News(standing, told) if standing else None
+        if report.exit_code or (news and (news.new or news.cleared)):
+            more = {"standing": standing, "changes": news and news.to_json()}
+            text = chat_text(report, standing, news)
+            problem = self.post({"text": text, **report.to_json(), **more})
+            if problem:
+                report.fail(ClusterError(f"the webhook was not notified: {problem}"))
+        # After a refusal or a failure, these findings are yet to be acted on.
+        if news and report.exit_code == 0 and news.open != told:
+            self.remember({**posted, self.key: [each.to_json() for each in news.open]}, report)
 
     def post(self, document: Dict[str, Any]) -> Optional[str]:
         """What went wrong, if anything."""
@@ -120,16 +120,16 @@ class Webhook:
         sender.join(self.timeout)
         return problems[-1]
 
-    def recall(self) -> Dict[str, str]:
+    def recall(self) -> Document:
         try:
             document = from_text(self.state.read_text(errors="replace"))
         except FileNotFoundError:
             return {}
         except OSError:
             document = None
-        return dict(document["posted"]) if is_state(document) else {self.key: "unknown"}
+        return dict(document["posted"]) if is_state(document) else {}
 
-    def remember(self, posted: Dict[str, str], report: Report) -> None:
+    def remember(self, posted: Document, report: Report) -> None:
         draft = Path(f"{self.state}.{os.getpid()}")
         try:
             if self.state.exists() and not is_state(from_text(self.state.read_text("latin-1"))):

@@ -10,7 +10,7 @@ from typing import FrozenSet, NoReturn, Optional, Sequence
 
 from .errors import BadInput
 
-ACCEPTABLE = {"imported": "import", "tcp": "tcp"}  # a word of --accept, and the run's source
+ACCEPTABLE = ("imported", "tcp")
 SECONDS_IN = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 EXAMPLES = """\
 examples:
@@ -38,7 +38,7 @@ class Share:
 @dataclass(frozen=True)
 class Options:
     db: str
-    run: Optional[int]
+    run: Optional[str]
     apply: bool
     release: bool
     slurm: bool
@@ -94,7 +94,7 @@ def source_list(text: str) -> Sequence[str]:
     for word in words:
         if word not in ACCEPTABLE:
             raise argparse.ArgumentTypeError(f"{word!r} cannot be accepted, only imported and tcp")
-    return [ACCEPTABLE[word] for word in words]
+    return words
 
 
 def build_parser(version: str) -> Parser:
@@ -110,7 +110,7 @@ def build_parser(version: str) -> Parser:
     add = parser.add_argument
     add("--version", action="version", version=f"%(prog)s {version}")
     add("--db", metavar="FILE", required=True, help="the sweep's database")
-    add("--run", metavar="ID", type=count, help="the run to act on (default: the newest)")
+    add("--run", metavar="ID", help="the run to act on, or its label (default: the newest)")
     add("--apply", action="store_true", help="make the changes")
     add("--release", action="store_true", help="undo the hook's own cordons after a clean soak")
     add("--slurm", action="store_true", help="use scontrol instead of kubectl")

@@ -1,31 +1,31 @@
 """Decides which of the hook's own cordons to end."""
 
 import time
-from typing import Iterator, Mapping, Optional, Sequence
+from dataclasses import asdict
+from typing import Dict, Iterator, Mapping, Optional, Sequence
 
 from .changes import Change, carry_out
 from .cluster import Cluster, Holder, Node
 from .errors import BadInput, Refused
-from .evidence import Evidence, HealthyRates
 from .guards import span
+from .judge import Judge, Run, Soak
 from .names import Directory, Placement, listed
 from .record import History, Record, time_text
 from .report import Report
-from .soak import Soak
 
 WEEK = 7 * 86400
 
 
 class Releaser:
-    def __init__(self, evidence: Evidence, cluster: Cluster, report: Report) -> None:
-        self.evidence, self.cluster, self.report = evidence, cluster, report
-        self.run, self.options, self.words = evidence.run, report.options, cluster.words
+    def __init__(self, judge: Judge, run: Run, cluster: Cluster, report: Report) -> None:
+        self.judge, self.cluster, self.report = judge, cluster, report
+        self.run, self.options, self.words = run, report.options, cluster.words
 
     def act(self, node_map: Mapping[str, str]) -> None:
         self.check_is_soak()
         nodes = self.cluster.nodes()
         directory = Directory(nodes, node_map, self.cluster.knows_pods)
-        placement = directory.place(self.evidence.hosts)
+        placement = directory.place(self.run.hosts)
         held = [node for node in nodes if node.holder is Holder.HOOK]
         if not held:
             self.report.tell(f"fabsweep has no node {self.words.cordoned}.")
@@ -40,7 +40,7 @@ class Releaser:
         self.check_coverage(held, placement)
 
     def check_is_soak(self) -> None:
-        asked, needed = self.evidence.database.soak_seconds(self.run), self.options.min_soak
+        asked, needed = self.run.soak_seconds, self.options.min_soak
         if asked < needed:
             what = f"is a soak of only {span(asked)}" if asked else "is not a soak"
             raise Refused(
@@ -60,8 +60,7 @@ class Releaser:
     def releases(
         self, held: Sequence[Node], directory: Directory, placement: Placement
     ) -> Iterator[Change]:
-        doubted = [host for node in held for host in placement.hosts_of(node)]
-        healthy = HealthyRates(self.evidence, doubted)
+        soaks = self.soaks(held, directory, placement)
         stays = f"stays {self.words.cordoned}"
         for node in held:
             hosts, doubt = placement.hosts_of(node), self.needs_a_person(node)
@@ -71,13 +70,34 @@ class Releaser:
                 by_hand = self.words.release_by_hand.format(node.name)
                 message = f"{stays} for a person to release ({by_hand}): {doubt}"
                 self.report.add(node.name, "kept", message)
+            elif soaks[node.name].faults:
+                self.report.add(node.name, "kept", f"{stays}: {'; '.join(soaks[node.name].faults)}")
             else:
-                soak = Soak(self.evidence, healthy, hosts, node.record)
-                faults = [*soak.faults(self.options.min_soak), *self.later_faults(node, directory)]
-                if faults:
-                    self.report.add(node.name, "kept", f"{stays}: {'; '.join(faults)}")
-                else:
-                    yield self.release(node, node.record, soak)
+                yield self.release(node, node.record, soaks[node.name].reason)
+
+    def soaks(
+        self, held: Sequence[Node], directory: Directory, placement: Placement
+    ) -> Dict[str, Soak]:
+        """Tells the judge what was recorded on each node, and which hosts of each run it is."""
+        tested = [(node, node.record) for node in held if node.record and placement.hosts_of(node)]
+        if not tested:
+            return {}
+        later_runs = []
+        for run_id, hosts in self.run.later_runs:
+            later = directory.place(hosts)
+            own = [later.hosts_of(node) for node, _ in tested]
+            if any(own):
+                later_runs.append({"run": run_id, "hosts": own})
+        request = {
+            "min_soak": self.options.min_soak,
+            "held_hosts": [host for node in held for host in placement.hosts_of(node)],
+            "nodes": [
+                {"hosts": placement.hosts_of(node), "record": asdict(record)}
+                for node, record in tested
+            ],
+            "later_runs": later_runs,
+        }
+        return dict(zip((node.name for node, _ in tested), self.judge.soaks(self.run, request)))
 
     def needs_a_person(self, node: Node) -> Optional[str]:
         record = node.record
@@ -88,22 +108,7 @@ class Releaser:
             return f"it was {self.words.cordoned} twice in a week, at {times}"
         return node.remark or None
 
-    def later_faults(self, node: Node, directory: Directory) -> Iterator[str]:
-        """Doubt needs less proof than blame, so unfinished and unaccepted runs count too."""
-        database = self.evidence.database
-        for run in self.evidence.later_runs:
-            hosts = directory.place(database.hosts(run)).hosts_of(node)
-            if not hosts:
-                continue
-            for finding in self.evidence.judge.verdict(run.id).doubts(hosts):
-                yield f"the later run {run.id} has it under {finding.list_name}: {finding}"
-            if any(database.link_errors(run, hosts)):
-                yield f"the later run {run.id} saw link errors"
-
-    def release(self, node: Node, record: Record, soak: Soak) -> Change:
-        reason = f"run {self.run.id}: clean on every rail for {span(soak.seconds())}"
-        if not all(self.evidence.database.counts_link_errors(self.run, p) for p in soak.ports):
-            reason += ", though not every port has link error counters"
+    def release(self, node: Node, record: Record, reason: str) -> Change:
         history = History(record.cordoned_at, time.time())
 
         def obstacle(now: Node) -> Optional[str]:

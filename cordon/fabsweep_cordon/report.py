@@ -1,13 +1,14 @@
 """What was and was not done, told as it happens and kept for JSON."""
 
 import contextlib
+import os
 import sys
 from dataclasses import asdict, dataclass
 from typing import Any, Dict, List, Optional, TextIO
 
 from .errors import ClusterError, HookError, Refused
+from .judge import Document
 from .options import Options
-from .verdict import Verdict
 
 OUTCOMES = {0: "done", 2: "error", 4: "refused", 5: "failed"}
 EXIT_CODES = {
@@ -28,11 +29,22 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def say(stream: TextIO, line: str) -> None:
-    # A closed pipe must not stop the hook between two changes.
+def say(stream: Optional[TextIO], line: str) -> None:
+    """A closed output, which is None or fails, must not stop the hook between two changes."""
+    if stream is None:
+        return
+    text = printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
     with contextlib.suppress(OSError):
-        text = printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
         print(text, file=stream, flush=True)
+
+
+def drop_unwritten_output() -> None:
+    """Python would try it again as it exits, complain, and change the exit code."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def complain(message: str) -> None:
@@ -42,7 +54,7 @@ def complain(message: str) -> None:
 class Report:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.verdict: Optional[Verdict] = None
+        self.verdict: Optional[Document] = None
         self.entries: List[Entry] = []
         self.errors: List[str] = []
         self.warnings: List[str] = []
@@ -86,5 +98,5 @@ class Report:
             "errors": self.errors,
             "warnings": self.warnings,
             "nodes": [asdict(entry) for entry in self.entries],
-            "verdict": self.verdict.document if self.verdict else None,
+            "verdict": self.verdict,
         }

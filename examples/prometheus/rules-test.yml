@@ -11,6 +11,11 @@ tests:
       - {series: 'fabsweep_node_usable{source="tcp",node="gpu09"}', values: 0x72}
       - {series: 'fabsweep_port_straggler{source="tcp",node="gpu17",rail="3"}', values: 1x72}
       - {series: 'fabsweep_port_straggler{source="tcp",node="gpu18",rail="3"}', values: 0x72}
+      - {series: 'fabsweep_port_straggler{source="tcp",node="gpu19",rail="3"}', values: 1x72}
+      - {series: 'fabsweep_port_acknowledged{source="tcp",node="gpu19",rail="3"}', values: 1x72}
+      - {series: 'fabsweep_port_acknowledged{source="tcp",node="gpu17",rail="3"}', values: 0x72}
+      - {series: 'fabsweep_node_usable{source="tcp",node="gpu10"}', values: 0x72}
+      - {series: 'fabsweep_node_acknowledged{source="tcp",node="gpu10"}', values: 1x72}
       - {series: 'fabsweep_port_straggler{source="simulation",node="n1",rail="0"}', values: 1x72}
       - {series: 'fabsweep_port_suspect{source="tcp",node="gpu02",rail="0"}', values: 1x72}
       - series: 'fabsweep_port_last_tested_timestamp_seconds{source="tcp",node="gpu17",rail="3"}'

@@ -1,24 +1,24 @@
 # Alerts on the metrics of `fabsweep export --format prometheus`. Add this file to `rule_files`.
-# They assume a nightly sweep, and pass over simulated runs.
+# They assume a nightly sweep, and pass over simulated runs and acknowledged faults.
 groups:
   - name: fabsweep
     rules:
       - alert: FabsweepStraggler
-        expr: fabsweep_port_straggler{source!="simulation"} == 1
+        expr: fabsweep_port_straggler{source!="simulation"} == 1 unless fabsweep_port_acknowledged == 1
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.node }} rail {{ $labels.rail }} is a straggler; see `fabsweep verdict`"
+          summary: "{{ $labels.node }} rail {{ $labels.rail }} is a straggler; see `fabsweep status`"
 
       - alert: FabsweepSuspect
-        expr: fabsweep_port_suspect{source!="simulation"} == 1
+        expr: fabsweep_port_suspect{source!="simulation"} == 1 unless fabsweep_port_acknowledged == 1
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.node }} rail {{ $labels.rail }} looks bad, but that is not proven"
 
       - alert: FabsweepNodeUnusable
-        expr: fabsweep_node_usable{source!="simulation"} == 0
+        expr: fabsweep_node_usable{source!="simulation"} == 0 unless fabsweep_node_acknowledged == 1
         labels:
           severity: warning
         annotations:
@@ -29,8 +29,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The verdict has {{ $value }} {{ $labels.list }} finding(s)"
+          summary: "{{ $value }} {{ $labels.list }} finding(s) stand"
 
+      # Where sweeps take only idle nodes, allow as long as the longest job.
       - alert: FabsweepPortNotTested
         expr: time() - fabsweep_port_last_tested_timestamp_seconds{source!="simulation"} > 2 * 86400
         labels:
@@ -38,9 +39,10 @@ groups:
         annotations:
           summary: "{{ $labels.node }} rail {{ $labels.rail }} has not been tested for two days"
 
+      # One preempted sweep is no fault, if another soon finishes.
       - alert: FabsweepRunPartial
         expr: fabsweep_run_finished{source!="simulation"} == 0
-        for: 1h
+        for: 12h
         labels:
           severity: warning
         annotations:

@@ -103,7 +103,9 @@ struct fs_short_text fs_rate_text(double gbps)
 
 struct fs_short_text fs_duration_text(double seconds)
 {
-    struct fs_short_text out;
+    struct fs_short_text out = {"-"};
+    if (!(seconds >= 0)) /* the clock was stepped back */
+        return out;
     long whole = lround(seconds);
     if (whole < 10)
         snprintf(out.text, sizeof out.text, "%.2g s", seconds);

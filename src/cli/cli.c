@@ -12,8 +12,8 @@ const struct fs_option fs_database_option_table[] = {DATABASE_OPTION, {0}};
 
 const struct fs_option fs_selection_option_table[] = {
     DATABASE_OPTION,
-    {"run", FS_OPTION_INTEGER, offsetof(struct fs_selection, run), "ID",
-     "the run, as `fabsweep runs` lists them (default: the newest)", .min = 1, .max = 1e15},
+    {"run", FS_OPTION_TEXT, offsetof(struct fs_selection, run), "ID",
+     .help = "the run's number or label, as `fabsweep runs` lists them (default: the newest)"},
     {0},
 };
 
@@ -26,10 +26,11 @@ bool fs_load(const struct fs_selection *selection, const struct fs_verdict_optio
              struct fs_loaded *loaded, struct fs_error *error)
 {
     *loaded = (struct fs_loaded){.store = fs_store_open(selection->db, FS_STORE_READ, error)};
-    if (!loaded->store)
+    int64_t id;
+    if (!loaded->store || !fs_store_find_run(loaded->store, selection->run, &id, error))
         return false;
-    loaded->run = options ? fs_store_load_run(loaded->store, selection->run, error)
-                          : fs_store_load_inventory(loaded->store, selection->run, error);
+    loaded->run = options ? fs_store_load_run(loaded->store, id, error)
+                          : fs_store_load_inventory(loaded->store, id, error);
     if (!loaded->run || !options)
         return loaded->run != NULL;
     loaded->verdict = fs_verdict_load(loaded->store, loaded->run, options, error);

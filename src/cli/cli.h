@@ -3,7 +3,7 @@
 #define FS_CLI_CLI_H
 
 #include "base/options.h"
-#include "store/store.h"
+#include "store/catalog.h"
 #include "verdict/verdict.h"
 
 struct fs_subcommand {
@@ -17,6 +17,8 @@ struct fs_subcommand {
 };
 
 extern const struct fs_subcommand fs_verdict_subcommand;
+extern const struct fs_subcommand fs_status_subcommand;
+extern const struct fs_subcommand fs_ack_subcommand;
 extern const struct fs_subcommand fs_report_subcommand;
 extern const struct fs_subcommand fs_export_subcommand;
 extern const struct fs_subcommand fs_import_subcommand;
@@ -25,10 +27,11 @@ extern const struct fs_subcommand fs_runs_subcommand;
 extern const struct fs_subcommand fs_history_subcommand;
 extern const struct fs_subcommand fs_diff_subcommand;
 extern const struct fs_subcommand fs_prune_subcommand;
+extern const struct fs_subcommand fs_assess_subcommand;
 
 struct fs_selection {
     const char *db;
-    int64_t run; /* FS_NEWEST_RUN unless given */
+    const char *run; /* a number or a label; NULL for the newest */
 };
 
 /* Both fill a struct fs_selection: the first has --db and --run, the second only --db. */

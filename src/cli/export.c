@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "render/folder.h"
@@ -15,7 +16,7 @@ struct values {
     struct fs_verdict_options verdict;
     int format, phase;
     int64_t rail;
-    bool keep_suspects;
+    bool keep_suspects, all_hosts;
     const char *out;
 };
 
@@ -38,6 +39,8 @@ static const struct fs_option options[] = {
      .help = "csv, matrix and json: only these readings (default: all; for a matrix, sweep)"},
     {"keep-suspects", FS_OPTION_FLAG, offsetof(struct values, keep_suspects),
      .help = "hostfile and slurm-exclude: count a suspect that still answers as good"},
+    {"all-hosts", FS_OPTION_FLAG, offsetof(struct values, all_hosts),
+     .help = "hostfile: take every host that any run has tested, not only this run's"},
     {0},
 };
 
@@ -92,49 +95,89 @@ static bool write_file(const char *path, struct job job, struct fs_error *error)
     return fs_staging_end(&staging, done, error);
 }
 
-static bool export_run(const struct values *values, const struct fs_loaded *loaded,
-                       struct fs_error *error)
+static bool put_export(const struct values *values, struct fs_export export, struct fs_error *error)
 {
-    const struct fs_run *run = loaded->run;
-    if (values->rail >= run->rail_count)
-        return FS_FAIL(error, "run %lld has no rail %lld: it has %u, counted from 0",
-                       (long long)run->id, (long long)values->rail, run->rail_count);
-    if (!run->finished)
-        fprintf(stderr, "fabsweep: run %lld is partial, so some pairs were never tested\n",
-                (long long)run->id);
-    struct job job = {.format = &formats[values->format],
-                      .export = {.store = loaded->store,
-                                 .run = run,
-                                 .verdict = loaded->verdict,
-                                 .rail = (int)values->rail,
-                                 .phase = values->phase - 1,
-                                 .keep_suspects = values->keep_suspects}};
+    struct job job = {.format = &formats[values->format], .export = export};
     if (!values->out || strcmp(values->out, "-") == 0)
         return write_export(stdout, &job, error);
     return fs_check_output(values->out, values->selection.db, error) &&
            write_file(values->out, job, error);
 }
 
-/* A recheck knows nothing of the other nodes, so it must not clear them from lists and alerts. */
-static bool pass_over_rechecks(struct fs_selection *selection, struct fs_error *error)
+static void warn_if_partial(int64_t run_id, bool finished)
 {
-    struct fs_store *store = fs_store_open(selection->db, FS_STORE_READ, error);
-    int64_t *ids = NULL;
-    size_t count = 0;
-    bool done = store && fs_store_list_runs(store, &ids, &count, error);
-    for (size_t i = count; done && selection->run == FS_NEWEST_RUN && i-- > 0;) {
-        struct fs_run *header = fs_store_load_header(store, ids[i], error);
-        done = header != NULL;
-        if (done && header->mode != FS_MODE_NODES)
-            selection->run = ids[i];
-        fs_run_destroy(header);
+    if (!finished)
+        fprintf(stderr, "fabsweep: run %lld is partial, so some pairs were never tested\n",
+                (long long)run_id);
+}
+
+static bool export_readings(const struct values *values, struct fs_error *error)
+{
+    struct fs_loaded loaded;
+    bool done = fs_load(&values->selection, NULL, &loaded, error);
+    const struct fs_run *run = loaded.run;
+    if (done && values->rail >= run->rail_count)
+        done = FS_FAIL(error, "run %lld has no rail %lld: it has %u, counted from 0",
+                       (long long)run->id, (long long)values->rail, run->rail_count);
+    if (done) {
+        warn_if_partial(run->id, run->finished);
+        done = put_export(values,
+                          (struct fs_export){.store = loaded.store,
+                                             .run = run,
+                                             .rail = (int)values->rail,
+                                             .phase = values->phase - 1},
+                          error);
     }
-    if (done && selection->run != FS_NEWEST_RUN && selection->run != ids[count - 1])
-        fprintf(stderr,
-                "fabsweep: using run %lld, because later ones tested only some nodes; --run "
-                "takes another\n",
-                (long long)selection->run);
-    free(ids);
+    fs_loaded_clear(&loaded);
+    return done;
+}
+
+/* Without --run, a hostfile is of the run stored last that is no recheck of a few nodes. */
+static bool choose_run(struct fs_store *store, const char *name, int64_t *run_id,
+                       struct fs_error *error)
+{
+    if (name) {
+        struct fs_run *header = fs_store_find_run(store, name, run_id, error)
+                                    ? fs_store_load_header(store, *run_id, error)
+                                    : NULL;
+        bool found = header != NULL;
+        fs_run_destroy(header);
+        return found;
+    }
+    struct fs_catalog_entry *runs;
+    size_t count;
+    if (!fs_store_catalog(store, &runs, &count, error))
+        return false;
+    int64_t last[2] = {0}; /* of sweeps, and of rechecks */
+    for (size_t i = 0; i < count; i++)
+        last[runs[i].mode == FS_MODE_NODES] =
+            FS_MAX(last[runs[i].mode == FS_MODE_NODES], runs[i].id);
+    free(runs);
+    *run_id = last[0] ? last[0] : last[1];
+    return true;
+}
+
+static bool export_standing(const struct values *values, struct fs_error *error)
+{
+    const char *name = values->selection.run;
+    bool hostfile = formats[values->format].write == fs_export_hostfile;
+    struct fs_store *store = fs_store_open(values->selection.db, FS_STORE_READ, error);
+    struct fs_standing standing = {0};
+    struct fs_standing_request request = {.judging = &values->verdict};
+    bool done = store != NULL;
+    if (done && (name || (hostfile && !values->all_hosts)))
+        done = choose_run(store, name, &request.wanted_run, error);
+    request.only_run = hostfile ? 0 : request.wanted_run;
+    done = done && fs_standing_load(&standing, store, &request, error);
+    if (done && standing.wanted)
+        warn_if_partial(request.wanted_run, standing.wanted->head.run.finished);
+    done = done && put_export(values,
+                              (struct fs_export){.standing = &standing,
+                                                 .keep_suspects = values->keep_suspects,
+                                                 .all_hosts = values->all_hosts,
+                                                 .run_was_named = name != NULL},
+                              error);
+    fs_standing_clear(&standing);
     fs_store_close(store);
     return done;
 }
@@ -144,25 +187,22 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
 {
     (void)arguments;
     const struct values *values = context;
-    bool judges = formats[values->format].judges;
-    if (judges && (values->rail >= 0 || values->phase > 0))
+    const struct format *format = &formats[values->format];
+    if (format->judges && (values->rail >= 0 || values->phase > 0))
         return fs_exit_for(FS_FAIL(error, "--rail and --phase go only with csv, matrix and json"));
-    struct fs_selection selection = values->selection;
-    if (judges && selection.run == FS_NEWEST_RUN && !pass_over_rechecks(&selection, error))
-        return fs_exit_for(false);
-    struct fs_loaded loaded;
-    bool done = fs_load(&selection, judges ? &values->verdict : NULL, &loaded, error) &&
-                export_run(values, &loaded, error);
-    fs_loaded_clear(&loaded);
-    return fs_exit_for(done);
+    if (values->all_hosts && (format->write != fs_export_hostfile || values->selection.run))
+        return fs_exit_for(
+            FS_FAIL(error, "--all-hosts goes only with hostfile, and without --run"));
+    return fs_exit_for(format->judges ? export_standing(values, error)
+                                      : export_readings(values, error));
 }
 
 const struct fs_subcommand fs_export_subcommand = {
     .name = "export",
     .brief = "write a run as CSV, JSON, Prometheus metrics or a list of hosts",
     .command = {.usage = "fabsweep export [OPTIONS]",
-                .summary = "Writes a run's readings, its metrics, the hosts that are fit to use, "
-                           "or those to avoid.",
+                .summary = "Writes a run's readings; or, from what stands across runs, metrics, "
+                           "the hosts that are fit to use,\nor those to avoid.",
                 .groups = groups,
                 .examples =
                     "  fabsweep export --db sweep.db --format csv > sweep.csv\n"

@@ -7,6 +7,7 @@
 
 struct values {
     struct fs_selection selection;
+    const char *label;
     struct fs_import_options import;
     const char *topology;
     struct fs_paths fabric;
@@ -19,8 +20,14 @@ static const struct fs_option options[] = {
     {0},
 };
 
+static const struct fs_option label_options[] = {
+    {"label", FS_OPTION_TEXT, offsetof(struct values, label), "TEXT", .help = FS_LABEL_HELP},
+    {0},
+};
+
 static const struct fs_option_group groups[] = {
     {"Database", fs_database_option_table, offsetof(struct values, selection)},
+    {"The run", label_options, 0},
     {"Reading the file", fs_import_option_table, offsetof(struct values, import)},
     {"Fabric", options, 0},
     {0},
@@ -63,6 +70,12 @@ static void print_unplaced(const struct fs_run *run)
     print_count(count, "nodes that the topology does not list");
 }
 
+static bool set_label(struct fs_run *run, const char *label, struct fs_error *error)
+{
+    return !label || (fs_label_check(label, error) &&
+                      (fs_facts_set(&run->settings, "label", "%s", label) || FS_NO_MEMORY(error)));
+}
+
 static enum fs_exit_code run(const void *context, const struct fs_arguments *arguments,
                              struct fs_error *error)
 {
@@ -74,6 +87,7 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     bool done = import && (!values->topology ||
                            fs_topology_apply(values->topology, fs_import_run(import), error));
     done = done && fs_fabric_apply(&values->fabric, fs_import_run(import), error);
+    done = done && set_label(fs_import_run(import), values->label, error);
     struct fs_store *store =
         done ? fs_store_open(values->selection.db, FS_STORE_CREATE, error) : NULL;
     done = store && fs_import_store(import, store, error);

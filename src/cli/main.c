@@ -11,6 +11,8 @@
 // clang-format off
 static const struct fs_subcommand *const subcommands[] = {
     &fs_verdict_subcommand,
+    &fs_status_subcommand,
+    &fs_ack_subcommand,
     &fs_report_subcommand,
     &fs_export_subcommand,
     &fs_import_subcommand,
@@ -19,6 +21,7 @@ static const struct fs_subcommand *const subcommands[] = {
     &fs_history_subcommand,
     &fs_diff_subcommand,
     &fs_prune_subcommand,
+    &fs_assess_subcommand,
 };
 // clang-format on
 

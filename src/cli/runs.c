@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "formats/export.h"
+#include "history/run_json.h"
 #include "text/json.h"
 #include "text/names.h"
 
@@ -20,11 +20,15 @@ static const struct fs_option_group groups[] = {
 static void print_run(const struct fs_run *run)
 {
     const char *file = fs_facts_get(&run->settings, "import-file");
-    printf("%6lld  %-20s  %-13s  %-5s  %5u  %5u  %-8s  %s\n", (long long)run->id,
+    printf("%6lld  %-20s  %-13s  %-5s  %5u  %5u  %-8s  %s", (long long)run->id,
            fs_time_text(run->started_at).text, fs_source_titles[run->source],
            fs_mode_names[run->mode], run->node_count, run->rail_count,
            run->finished ? "finished" : "partial",
            file ? fs_safe(file).text : fs_duration_text(run->measured_at - run->started_at).text);
+    const char *label = fs_facts_get(&run->settings, "label");
+    if (label)
+        printf("  [%s]", fs_safe(label).text);
+    putchar('\n');
 }
 
 static bool list_runs(struct fs_store *store, bool json, struct fs_error *error)
@@ -36,7 +40,7 @@ static bool list_runs(struct fs_store *store, bool json, struct fs_error *error)
     json_t *list = json_array();
     if (!json)
         printf("%6s  %-20s  %-13s  %-5s  %5s  %5s  %-8s  %s\n", "run", "started", "source", "mode",
-               "nodes", "rails", "state", "time taken, or file");
+               "nodes", "rails", "state", "time taken, or file  [label]");
     bool done = true;
     for (size_t i = 0; done && i < count; i++) {
         struct fs_run *run = fs_store_load_header(store, ids[i], error);

@@ -4,17 +4,16 @@
 
 #include <stdio.h>
 
-#include <jansson.h>
-
-#include "store/store.h"
-#include "verdict/verdict.h"
+#include "standing/standing.h"
 
 struct fs_export {
     struct fs_store *store;
-    const struct fs_run *run;         /* needs cells only for the sake of the verdict */
-    const struct fs_verdict *verdict; /* for metrics and host lists */
-    int rail, phase;                  /* of the readings to write; FS_NONE for all */
-    bool keep_suspects;               /* in host lists */
+    const struct fs_run *run;           /* its inventory, for readings */
+    int rail, phase;                    /* of the readings to write; FS_NONE for all */
+    const struct fs_standing *standing; /* for metrics and host lists */
+    bool keep_suspects;                 /* in host lists */
+    bool all_hosts;                     /* the hostfile is not bound to the standing's wanted run */
+    bool run_was_named;
     FILE *stream;
 };
 
@@ -25,8 +24,8 @@ fs_exporter fs_export_csv, fs_export_matrix, fs_export_json;
 
 fs_exporter fs_export_prometheus, fs_export_hostfile, fs_export_slurm_exclude;
 
-/* A run's header, as in `fabsweep runs --json`. NULL when out of memory. */
-json_t *fs_run_json(const struct fs_run *run);
+/* Prints hosts in order, as ranges or one a line. The set is fit only for clearing afterwards. */
+bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct fs_error *error);
 
 /* Private to the exporters. */
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/export.h"
+#include "history/run_json.h"
 #include "text/json.h"
 
 struct array {
@@ -33,24 +34,6 @@ static json_t *known(double value)
     return value > 0 ? json_real(value) : json_null();
 }
 
-static json_t *facts_json(const struct fs_facts *facts)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < facts->count; i++)
-        object = fs_json_set(object, facts->items[i].name, fs_json_label(facts->items[i].value));
-    return object;
-}
-
-json_t *fs_run_json(const struct fs_run *run)
-{
-    return json_pack("{sI ss ss sb ss ss so si si so}", "run", (json_int_t)run->id, "source",
-                     fs_source_names[run->source], "mode", fs_mode_names[run->mode], "finished",
-                     run->finished, "started_at", fs_time_text(run->started_at).text, "measured_at",
-                     fs_time_text(run->measured_at).text, "version", fs_json_label(run->version),
-                     "nodes", (int)run->node_count, "rails", (int)run->rail_count, "settings",
-                     facts_json(&run->settings));
-}
-
 static json_t *port_json(const struct fs_port *port, uint32_t rail)
 {
     const struct fs_port_info *info = &port->info;
@@ -63,7 +46,7 @@ static json_t *port_json(const struct fs_port *port, uint32_t rail)
                      "link_gbps", known(info->link_gbps), "mtu",
                      info->mtu ? json_integer(info->mtu) : json_null(), "cause",
                      fs_json_label(info->cause), "detail", fs_json_label(info->detail), "facts",
-                     facts_json(&port->facts));
+                     fs_facts_json(&port->facts));
 }
 
 static json_t *node_json(const struct fs_run *run, uint32_t index)
@@ -75,10 +58,10 @@ static json_t *node_json(const struct fs_run *run, uint32_t index)
         if (port->info.state != FS_PORT_ABSENT)
             ports = fs_json_append(ports, port_json(port, rail));
     }
-    return json_pack("{so so ss so so so}", "node", fs_json_label(node->name), "leaf",
-                     fs_json_label(node->leaf), "state", fs_node_state_names[node->state], "cause",
-                     fs_json_label(node->cause), "detail", fs_json_label(node->detail), "ports",
-                     ports);
+    return json_pack("{so so so ss so so so}", "node", fs_json_label(node->name), "leaf",
+                     fs_json_label(node->leaf), "slurm_name", fs_json_label(node->slurm_name),
+                     "state", fs_node_state_names[node->state], "cause", fs_json_label(node->cause),
+                     "detail", fs_json_label(node->detail), "ports", ports);
 }
 
 static json_t *flags_json(unsigned flags)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "formats/export.h"
+#include "history/run_json.h"
 #include "history/sides.h"
 #include "history/trend.h"
 #include "text/json.h"
@@ -184,15 +184,16 @@ static json_t *diff_json(struct side sides[SIDES], double min_change)
     struct shift shift = {0};
     if (!fs_diff_match(sides) || !find_shift(sides, &shift))
         return NULL;
-    return json_pack("{si so so sI so so so so so so}", "format", 1, "before",
-                     side_json(&sides[BEFORE], shift.before_gbps), "after",
-                     side_json(&sides[AFTER], shift.before_gbps * expf(shift.typical)),
-                     "ports_compared", (json_int_t)shift.ports, "settings",
-                     settings_json(sides[BEFORE].run, sides[AFTER].run), "findings",
-                     fs_diff_findings(sides), "figures",
-                     figures_json(sides, &shift, log(1 + min_change / 100)), "inventory",
-                     inventory_json(sides), "nodes_added", lone_nodes_json(&sides[AFTER]),
-                     "nodes_removed", lone_nodes_json(&sides[BEFORE]));
+    json_t *diff = json_pack("{si so so sI so so so so so so}", "format", 1, "before",
+                             side_json(&sides[BEFORE], shift.before_gbps), "after",
+                             side_json(&sides[AFTER], shift.before_gbps * expf(shift.typical)),
+                             "ports_compared", (json_int_t)shift.ports, "settings",
+                             settings_json(sides[BEFORE].run, sides[AFTER].run), "findings",
+                             fs_diff_findings(sides), "figures",
+                             figures_json(sides, &shift, log(1 + min_change / 100)), "inventory",
+                             inventory_json(sides), "nodes_added", lone_nodes_json(&sides[AFTER]),
+                             "nodes_removed", lone_nodes_json(&sides[BEFORE]));
+    return fs_diff_add_gate(diff, sides, min_change);
 }
 
 json_t *fs_diff(struct fs_store *store, struct fs_diff_side before, struct fs_diff_side after,

@@ -191,6 +191,16 @@ static bool print_nodes(const json_t *nodes, const char *title, FILE *stream)
     return done;
 }
 
+static void print_sentences(const json_t *sentences, const char *title, FILE *stream)
+{
+    for (size_t i = 0; i < FS_MIN(json_array_size(sentences), MAX_LINES); i++) {
+        if (i == 0)
+            fprintf(stream, "\n%s:\n", title);
+        fprintf(stream, "  %s\n", fs_safe(json_string_value(json_array_get(sentences, i))).text);
+    }
+    print_rest(json_array_size(sentences), stream);
+}
+
 bool fs_diff_print(const json_t *diff, FILE *stream)
 {
     print_run("Before:", json_object_get(diff, "before"), stream);
@@ -201,8 +211,11 @@ bool fs_diff_print(const json_t *diff, FILE *stream)
     print_findings(findings, "new", "New", stream);
     print_findings(findings, "remaining", "Still there", stream);
     print_findings(findings, "not-retested", "Not tested again", stream);
-    return print_figures(diff, stream) &&
-           print_inventory(json_object_get(diff, "inventory"), stream) &&
-           print_nodes(json_object_get(diff, "nodes_added"), "Only after", stream) &&
-           print_nodes(json_object_get(diff, "nodes_removed"), "Only before", stream);
+    bool done = print_figures(diff, stream) &&
+                print_inventory(json_object_get(diff, "inventory"), stream) &&
+                print_nodes(json_object_get(diff, "nodes_added"), "Only after", stream) &&
+                print_nodes(json_object_get(diff, "nodes_removed"), "Only before", stream);
+    print_sentences(json_object_get(diff, "regressions"), "Regressions", stream);
+    print_sentences(json_object_get(diff, "doubts"), "Not shown", stream);
+    return done;
 }

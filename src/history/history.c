@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/array.h"
 #include "base/text.h"
+#include "history/trend.h"
 
 static int compare_times(const void *left, const void *right)
 {
@@ -15,6 +15,34 @@ static int compare_times(const void *left, const void *right)
     if (a->measured_at != b->measured_at)
         return a->measured_at < b->measured_at ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool is_chosen(const struct fs_node_choice *nodes, const struct fs_node *node)
+{
+    return fs_node_choice_has(nodes, node->name, node->slurm_name);
+}
+
+/* Keeps the last runs that list a chosen node. */
+static bool keep_last(struct fs_history *history, struct fs_store *store,
+                      const struct fs_history_options *options, struct fs_error *error)
+{
+    size_t first = history->run_count;
+    for (size_t i = history->run_count;
+         i-- > 0 && history->run_count - first < (size_t)options->last;) {
+        bool listed = !history->by_node;
+        struct fs_run *run =
+            listed ? NULL : fs_store_load_roster(store, history->runs[i].id, error);
+        if (!listed && !run)
+            return false;
+        for (uint32_t node = 0; !listed && node < run->node_count; node++)
+            listed = is_chosen(options->nodes, &run->nodes[node]);
+        fs_run_destroy(run);
+        if (listed)
+            history->runs[--first] = history->runs[i];
+    }
+    history->run_count -= first;
+    memmove(history->runs, history->runs + first, history->run_count * sizeof *history->runs);
+    return true;
 }
 
 static bool choose_runs(struct fs_history *history, struct fs_store *store,
@@ -49,14 +77,16 @@ static bool choose_runs(struct fs_history *history, struct fs_store *store,
 static bool start_track(const struct fs_history *history, struct fs_track *track)
 {
     size_t count = FS_FIGURE_COUNT * history->run_count;
-    *track = (struct fs_track){.values = calloc(count + 1, sizeof *track->values)};
+    *track = (struct fs_track){.values = calloc(count + 1, sizeof *track->values),
+                               .tested = calloc(history->run_count + 1, sizeof *track->tested)};
     for (size_t i = 0; track->values && i < count; i++)
         track->values[i] = NAN;
-    return track->values != NULL;
+    return track->values && track->tested;
 }
 
 static bool follow_ports(struct fs_history *history, size_t column, const struct fs_run *run,
-                         const struct fs_profile *profile, struct fs_names *known)
+                         const struct fs_verdict *verdict, const struct fs_profile *profile,
+                         const struct fs_node_choice *nodes, struct fs_names *known)
 {
     int *numbers = fs_identify_ports(run, known);
     bool done = numbers && FS_RESERVE(history->tracks, history->track_capacity, known->count);
@@ -72,6 +102,9 @@ static bool follow_ports(struct fs_history *history, size_t column, const struct
         FS_COPY(track->device, fs_port_name(port));
         track->rail = i % run->rail_count;
         track->last_run = column;
+        track->chosen |= is_chosen(nodes, &run->nodes[i / run->rail_count]);
+        track->tested[column] = fs_port_was_tested(run, verdict, i);
+        history->runs[column].tested |= track->chosen && track->tested[column];
         for (enum fs_figure figure = 0; figure < FS_FIGURE_COUNT; figure++)
             fs_track_series(history, track, figure)[column] = profile->figures[i][figure];
     }
@@ -81,7 +114,8 @@ static bool follow_ports(struct fs_history *history, size_t column, const struct
 
 /* One run's cells are in memory at a time. */
 static bool add_run(struct fs_history *history, struct fs_store *store, size_t column,
-                    struct fs_names *known, struct fs_error *error)
+                    const struct fs_node_choice *nodes, struct fs_names *known,
+                    struct fs_error *error)
 {
     struct fs_history_run *entry = &history->runs[column];
     struct fs_run *run = fs_store_load_run(store, entry->id, error);
@@ -89,7 +123,8 @@ static bool add_run(struct fs_history *history, struct fs_store *store, size_t c
         run ? fs_verdict_load(store, run, &(struct fs_verdict_options){0}, error) : NULL;
     struct fs_profile profile = {0};
     bool done = verdict && fs_profile_make(&profile, store, run, verdict, error) &&
-                (follow_ports(history, column, run, &profile, known) || FS_NO_MEMORY(error));
+                (follow_ports(history, column, run, verdict, &profile, nodes, known) ||
+                 FS_NO_MEMORY(error));
     if (done) {
         entry->mode = run->mode;
         entry->finished = run->finished;
@@ -128,21 +163,20 @@ static void mark_current(struct fs_history *history)
 bool fs_history_load(struct fs_history *history, struct fs_store *store, int64_t run_id,
                      const struct fs_history_options *options, struct fs_error *error)
 {
-    *history = (struct fs_history){0};
+    *history = (struct fs_history){.by_node = options->nodes->names.count > 0};
     struct fs_run *reference = fs_store_load_header(store, run_id, error);
     bool done = reference && choose_runs(history, store, reference, run_id != FS_NEWEST_RUN, error);
     if (done)
         history->source = reference->source;
     fs_run_destroy(reference);
-    if (!done)
+    if (!done || !keep_last(history, store, options, error))
         return false;
-    size_t kept = FS_MIN(history->run_count, (size_t)options->last);
-    memmove(history->runs, history->runs + history->run_count - kept, kept * sizeof *history->runs);
-    history->run_count = kept;
+    if (history->run_count == 0)
+        return true;
 
     struct fs_names known = {.any_case = true};
-    for (size_t column = 0; done && column < kept; column++)
-        done = add_run(history, store, column, &known, error);
+    for (size_t column = 0; done && column < history->run_count; column++)
+        done = add_run(history, store, column, options->nodes, &known, error);
     fs_names_clear(&known);
     if (!done)
         return false;
@@ -156,8 +190,11 @@ bool fs_history_load(struct fs_history *history, struct fs_store *store, int64_t
 
 void fs_history_clear(struct fs_history *history)
 {
-    for (size_t i = 0; i < history->track_count; i++)
+    for (size_t i = 0; i < history->track_count; i++) {
         free(history->tracks[i].values);
+        free(history->tracks[i].tested);
+    }
+    free(history->fabric.tested);
     free(history->fabric.values);
     free(history->tracks);
     free(history->runs);
@@ -174,9 +211,10 @@ size_t fs_track_end(const struct fs_history *history, const struct fs_track *tra
     return end;
 }
 
-bool fs_track_is_on(const struct fs_track *track, const char *node)
+struct fs_trend_change fs_track_change(const struct fs_history *history,
+                                       const struct fs_track *track, enum fs_figure figure)
 {
-    size_t host = fs_name_host_length(track->node);
-    return !node || strcasecmp(track->node, node) == 0 ||
-           (strlen(node) == host && strncasecmp(track->node, node, host) == 0);
+    const float *values = fs_track_series(history, track, figure);
+    size_t end = fs_track_end(history, track, figure);
+    return (struct fs_trend_change){fs_trend_past(values, end), end ? values[end - 1] : NAN};
 }

@@ -5,10 +5,14 @@
 #include <jansson.h>
 
 #include "history/profile.h"
+#include "text/node_choice.h"
+
+#define FS_DEFAULT_DECLINE 5
 
 struct fs_history_options {
-    int64_t last;   /* the most runs to take */
-    double decline; /* percent */
+    int64_t last;                       /* the most runs to take */
+    double decline;                     /* percent */
+    const struct fs_node_choice *nodes; /* runs without any of these are left out */
 };
 
 struct fs_history_run {
@@ -16,6 +20,7 @@ struct fs_history_run {
     double measured_at;
     enum fs_mode mode;
     bool finished;
+    bool tested; /* a chosen node has a port with readings in it */
     enum fs_verdict_status status;
     double seconds; /* of load */
 };
@@ -26,12 +31,15 @@ struct fs_track {
     uint32_t rail;
     size_t last_run;  /* the last that listed it */
     bool current;     /* no later run has listed its node without it */
+    bool *tested;     /* by run */
+    bool chosen;      /* by the options' nodes */
     float *values;    /* see fs_track_series */
     unsigned worsens; /* a bit for each enum fs_figure */
 };
 
 struct fs_history {
     enum fs_source source;
+    bool by_node;                /* some nodes were chosen */
     struct fs_history_run *runs; /* oldest first */
     size_t run_count;
     size_t other_runs;       /* left out as not comparable */
@@ -60,11 +68,16 @@ static inline float *fs_track_series(const struct fs_history *history, const str
 size_t fs_track_end(const struct fs_history *history, const struct fs_track *track,
                     enum fs_figure figure);
 
-/* Whether the port is on `node`, which may be a host with several ranks. NULL matches all. */
-bool fs_track_is_on(const struct fs_track *track, const char *node);
+/* The last known value, and what it is compared with. */
+struct fs_trend_change {
+    double past, now;
+};
 
-/* With `node`, these show its ports run by run, and no other port's flags. */
-void fs_history_print(const struct fs_history *history, const char *node, FILE *stream);
-json_t *fs_history_json(const struct fs_history *history, const char *node); /* or NULL */
+struct fs_trend_change fs_track_change(const struct fs_history *history,
+                                       const struct fs_track *track, enum fs_figure figure);
+
+/* With chosen nodes, these show their ports run by run, and no other port's flags. */
+void fs_history_print(const struct fs_history *history, FILE *stream);
+json_t *fs_history_json(const struct fs_history *history); /* or NULL */
 
 #endif

@@ -31,6 +31,13 @@ struct fs_figure_text fs_figure_text(enum fs_figure figure, double value)
     return out;
 }
 
+bool fs_kind_is_passing(enum fs_kind kind)
+{
+    return kind == FS_KIND_BUSY || kind == FS_KIND_NOT_MEASURED || kind == FS_KIND_LOCAL_ERROR ||
+           kind == FS_KIND_NO_DATA || kind == FS_KIND_MISSING_NODES ||
+           kind == FS_KIND_UPLINK_LIMITED;
+}
+
 struct counting {
     const struct fs_run *run;
     struct fs_profile *profile;

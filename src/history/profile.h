@@ -51,6 +51,9 @@ static inline bool fs_port_was_tested(const struct fs_run *run, const struct fs_
            (run->mode != FS_MODE_NODES || run->nodes[port / run->rail_count].target);
 }
 
+/* Whether this kind says only that one run could not judge something, and nothing of a part. */
+bool fs_kind_is_passing(enum fs_kind kind);
+
 /* The caller frees profile->figures, whether or not this succeeds. */
 bool fs_profile_make(struct fs_profile *profile, struct fs_store *store, const struct fs_run *run,
                      const struct fs_verdict *verdict, struct fs_error *error);

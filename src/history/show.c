@@ -9,18 +9,6 @@
 
 #define SHOWN_POINTS 8
 
-struct change {
-    double past, now;
-};
-
-static struct change change_of(const struct fs_history *history, const struct fs_track *track,
-                               enum fs_figure figure)
-{
-    const float *values = fs_track_series(history, track, figure);
-    size_t end = fs_track_end(history, track, figure);
-    return (struct change){fs_trend_past(values, end), end ? values[end - 1] : NAN};
-}
-
 static void print_port(const struct fs_track *track, FILE *stream)
 {
     fprintf(stream, "%s rail %u", fs_safe(track->node).text, track->rail);
@@ -32,7 +20,7 @@ static void print_port(const struct fs_track *track, FILE *stream)
 static void print_flag(const struct fs_history *history, const struct fs_track *track,
                        enum fs_figure figure, FILE *stream)
 {
-    struct change change = change_of(history, track, figure);
+    struct fs_trend_change change = fs_track_change(history, track, figure);
     fputs("  ", stream);
     if (track == &history->fabric)
         fputs("the whole fabric", stream);
@@ -53,20 +41,19 @@ static void print_flag(const struct fs_history *history, const struct fs_track *
 }
 
 /* The fabric comes first, as track 0. */
-static const struct fs_track *track_at(const struct fs_history *history, size_t at,
-                                       const char *node)
+static const struct fs_track *track_at(const struct fs_history *history, size_t at)
 {
     if (at == 0)
         return &history->fabric;
-    return fs_track_is_on(&history->tracks[at - 1], node) ? &history->tracks[at - 1] : NULL;
+    return history->tracks[at - 1].chosen ? &history->tracks[at - 1] : NULL;
 }
 
-static void print_flags(const struct fs_history *history, const char *node, FILE *stream)
+static void print_flags(const struct fs_history *history, FILE *stream)
 {
     size_t flags = 0;
     bool any_port = false;
     for (size_t at = 0; at <= history->track_count; at++) {
-        const struct fs_track *track = track_at(history, at, node);
+        const struct fs_track *track = track_at(history, at);
         for (enum fs_figure figure = 0; track && figure < FS_FIGURE_COUNT; figure++) {
             if (!(track->worsens >> figure & 1))
                 continue;
@@ -98,7 +85,8 @@ static void print_table(const struct fs_history *history, const struct fs_track 
         fprintf(stream, "\n  %6lld  %-20s  %-7s  %-10s", (long long)run->id,
                 fs_time_text(run->measured_at).text,
                 run->finished ? fs_mode_names[run->mode] : "partial",
-                fs_verdict_status_names[run->status]);
+                track == &history->fabric || track->tested[i] ? fs_verdict_status_names[run->status]
+                                                              : "not tested");
         for (enum fs_figure figure = 0; figure < FS_FIGURE_COUNT; figure++)
             if (widths[figure] > 0)
                 fprintf(stream, "%*s", widths[figure],
@@ -107,7 +95,7 @@ static void print_table(const struct fs_history *history, const struct fs_track 
     fputc('\n', stream);
 }
 
-void fs_history_print(const struct fs_history *history, const char *node, FILE *stream)
+void fs_history_print(const struct fs_history *history, FILE *stream)
 {
     fprintf(stream, "%zu comparable run%s (source: %s)", history->run_count,
             fs_plural(history->run_count), fs_source_titles[history->source]);
@@ -115,19 +103,19 @@ void fs_history_print(const struct fs_history *history, const char *node, FILE *
         fprintf(stream, "; %zu with another source or other settings left out",
                 history->other_runs);
     fputs(".\n", stream);
-    if (!node) {
+    if (!history->by_node) {
         fputs("\nThe typical port\n", stream);
         print_table(history, &history->fabric, stream);
     }
-    for (size_t i = 0; node && i < history->track_count; i++) {
-        if (!fs_track_is_on(&history->tracks[i], node))
+    for (size_t i = 0; history->by_node && i < history->track_count; i++) {
+        if (!history->tracks[i].chosen)
             continue;
         fputc('\n', stream);
         print_port(&history->tracks[i], stream);
         fputs(history->tracks[i].current ? "\n" : ", since removed\n", stream);
         print_table(history, &history->tracks[i], stream);
     }
-    print_flags(history, node, stream);
+    print_flags(history, stream);
 }
 
 static json_t *port_json(const struct fs_history *history, const struct fs_track *track)
@@ -155,27 +143,29 @@ static json_t *with_series(json_t *object, const struct fs_history *history,
 static json_t *flag_json(const struct fs_history *history, const struct fs_track *track,
                          enum fs_figure figure)
 {
-    struct change change = change_of(history, track, figure);
+    struct fs_trend_change change = fs_track_change(history, track, figure);
     json_t *flag =
         fs_json_set(port_json(history, track), "figure", json_string(fs_figures[figure].name));
     flag = fs_json_set(flag, "past", fs_json_measure(change.past));
     return fs_json_set(flag, "now", fs_json_measure(change.now));
 }
 
-json_t *fs_history_json(const struct fs_history *history, const char *node)
+json_t *fs_history_json(const struct fs_history *history)
 {
     json_t *runs = json_array(), *ports = json_array(), *flags = json_array();
     for (size_t i = 0; i < history->run_count; i++) {
         const struct fs_history_run *run = &history->runs[i];
-        runs = fs_json_append(runs,
-                              json_pack("{sI ss ss sb ss}", "run", (json_int_t)run->id,
-                                        "measured_at", fs_time_text(run->measured_at).text, "mode",
-                                        fs_mode_names[run->mode], "finished", run->finished,
-                                        "status", fs_verdict_status_names[run->status]));
+        runs = fs_json_append(
+            runs, json_pack("{sI ss ss sb ss sb}", "run", (json_int_t)run->id, "measured_at",
+                            fs_time_text(run->measured_at).text, "mode", fs_mode_names[run->mode],
+                            "finished", run->finished, "status",
+                            run->tested || !history->by_node ? fs_verdict_status_names[run->status]
+                                                             : "not-tested",
+                            "tested", run->tested));
     }
     for (size_t at = 0; at <= history->track_count; at++) {
-        const struct fs_track *track = track_at(history, at, node);
-        if (track && at > 0 && (node || track->worsens))
+        const struct fs_track *track = track_at(history, at);
+        if (track && at > 0 && (history->by_node || track->worsens))
             ports = fs_json_append(ports, with_series(port_json(history, track), history, track));
         for (enum fs_figure figure = 0; track && figure < FS_FIGURE_COUNT; figure++)
             if (track->worsens >> figure & 1)

@@ -32,4 +32,7 @@ bool fs_diff_match(struct side sides[SIDES]);
 /* Each finding of either run, with what became of it. NULL when out of memory. */
 json_t *fs_diff_findings(const struct side sides[SIDES]);
 
+/* Adds `regressions` and `doubts` to the document, which it returns. NULL when out of memory. */
+json_t *fs_diff_add_gate(json_t *diff, const struct side sides[SIDES], double min_change);
+
 #endif

@@ -26,3 +26,5 @@ const char *const fs_signal_names[FS_SIGNAL_COUNT] = {
 };
 
 const char *const fs_counted_kind_names[FS_COUNTED_KIND_COUNT] = {"switch", "switch-port", "cable"};
+const char *const fs_delta_state_names[FS_DELTA_UNREADABLE + 1] = {"counted", "saturated", "reset",
+                                                                   "unreadable"};

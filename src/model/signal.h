@@ -44,6 +44,8 @@ enum fs_delta_state {
     FS_DELTA_UNREADABLE,
 };
 
+extern const char *const fs_delta_state_names[FS_DELTA_UNREADABLE + 1];
+
 struct fs_delta {
     uint64_t value;
     uint8_t signal;

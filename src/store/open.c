@@ -84,9 +84,10 @@ bool fs_sql_read_format(struct fs_store *store, struct fs_error *error)
            check_format(store, store->format, error);
 }
 
+/* Taking the lock once more is no harm to a writer that has it. */
 static bool migrate(struct fs_store *store, struct fs_error *error)
 {
-    if (!fs_store_begin(store, error))
+    if (!lock_as_writer(store, error) || !fs_store_begin(store, error))
         return false;
     bool done = fs_sql_read_format(store, error);
     for (size_t next = (size_t)store->format; done && next < FS_COUNT(migrations); next++) {
@@ -118,6 +119,9 @@ static bool connect_to_file(struct fs_store *store, bool writing, struct fs_erro
         return FS_FAIL(error, "database %s holds no runs yet", store->path);
     if (!writing)
         return fs_sql_execute(store, "PRAGMA query_only = ON", error);
+    /* Lets prune shrink the file on a full disk. It can be set only while the file is empty. */
+    if (store->format == 0 && !fs_sql_execute(store, "PRAGMA auto_vacuum = INCREMENTAL", error))
+        return false;
     /* WAL needs shared memory, which NFS and Lustre do not give. */
     return fs_sql_execute(store, "PRAGMA journal_mode = DELETE", error) &&
            (store->format == (int64_t)FS_COUNT(migrations) || migrate(store, error));
@@ -138,13 +142,19 @@ struct fs_store *fs_store_open(const char *path, enum fs_store_access access,
     if (store->descriptor < 0) {
         fs_error_set(error, "cannot %s database %s: %s; check --db", writing ? "write" : "read",
                      path, strerror(errno));
-    } else if (check_header(store, error) && (!writing || lock_as_writer(store, error)) &&
+    } else if (check_header(store, error) &&
+               (access < FS_STORE_UPDATE || lock_as_writer(store, error)) &&
                connect_to_file(store, writing, error)) {
         sqlite3_randomness(sizeof store->token, &store->token);
         return store;
     }
     fs_store_close(store);
     return NULL;
+}
+
+const char *fs_store_path(const struct fs_store *store)
+{
+    return store->path;
 }
 
 void fs_store_close(struct fs_store *store)

@@ -10,10 +10,17 @@
 
 #define CHUNK_ROWS 16384
 
+/* How many of the tables in load_tables to read. */
+enum extent {
+    HEADER = 1,
+    ROSTER = 3,
+    INVENTORY = 100
+};
+
 struct loader {
     const struct fs_store *store;
     struct fs_run *run;
-    bool header_only;
+    enum extent extent;
 };
 
 static bool take_header(void *context, sqlite3_stmt *row, struct fs_error *error)
@@ -181,20 +188,20 @@ static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *l
     if (!loader->run)
         return FS_FAIL(error, "database %s has no run %lld; `fabsweep runs` lists them",
                        store->path, (long long)run_id);
-    for (size_t i = 0; i < (loader->header_only ? 1 : FS_COUNT(tables)); i++)
+    for (size_t i = 0; i < FS_MIN((size_t)loader->extent, FS_COUNT(tables)); i++)
         if (store->format >= tables[i].since_format &&
             !fs_sql_each(store, tables[i].sql, loader->run->id, tables[i].take, loader, error))
             return false;
     return attach_by_labels(loader->run, error);
 }
 
-static struct fs_run *load_snapshot(struct fs_store *store, int64_t run_id, bool header_only,
+static struct fs_run *load_snapshot(struct fs_store *store, int64_t run_id, enum extent extent,
                                     struct fs_error *error)
 {
     /* One snapshot, so that `finished` cannot be newer than the list of steps. */
     if (!fs_sql_execute(store, "SAVEPOINT snapshot", error))
         return NULL;
-    struct loader loader = {.store = store, .header_only = header_only};
+    struct loader loader = {.store = store, .extent = extent};
     struct fs_error release_error;
     bool loaded = load_tables(store, run_id, &loader, error);
     fs_sql_execute(store, "RELEASE snapshot", &release_error);
@@ -206,13 +213,18 @@ static struct fs_run *load_snapshot(struct fs_store *store, int64_t run_id, bool
 
 struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, struct fs_error *error)
 {
-    return load_snapshot(store, run_id, true, error);
+    return load_snapshot(store, run_id, HEADER, error);
+}
+
+struct fs_run *fs_store_load_roster(struct fs_store *store, int64_t run_id, struct fs_error *error)
+{
+    return load_snapshot(store, run_id, ROSTER, error);
 }
 
 struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
                                        struct fs_error *error)
 {
-    return load_snapshot(store, run_id, false, error);
+    return load_snapshot(store, run_id, INVENTORY, error);
 }
 
 struct id_list {

@@ -1,5 +1,6 @@
 #include "store/sql.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -8,8 +9,6 @@
 static const char *remedy(int code)
 {
     switch (code) {
-    case SQLITE_FULL:
-        return "; free some space, or use `fabsweep prune`";
     case SQLITE_BUSY:
         return "; another program has kept it locked: close that and try again";
     case SQLITE_READONLY:
@@ -22,10 +21,20 @@ static const char *remedy(int code)
     }
 }
 
-bool fs_sql_fail(const struct fs_store *store, struct fs_error *error)
+bool fs_sql_fail(struct fs_store *store, struct fs_error *error)
 {
+    int code = sqlite3_errcode(store->db);
+    int cause =
+        code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(store->db) : 0;
+    store->lacks_room = code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT;
+    if (store->lacks_room)
+        return FS_FAIL(
+            error,
+            "database %s: the disk is full, or the quota is spent; free some space there. "
+            "With 1 MiB free, `fabsweep prune` can remove old runs",
+            store->path);
     return FS_FAIL(error, "database %s: %s%s", store->path, sqlite3_errmsg(store->db),
-                   remedy(sqlite3_errcode(store->db)));
+                   remedy(code));
 }
 
 bool fs_sql_damaged(const struct fs_store *store, const char *table, struct fs_error *error)

@@ -14,11 +14,12 @@ struct fs_store {
     int descriptor; /* holds a writer's lock; closing it early would drop SQLite's locks too */
     int64_t token;
     int64_t format; /* a reader takes an older one as it is, and must not ask it for newer tables */
-    unsigned depth; /* of fs_store_begin */
+    bool lacks_room; /* was the cause of the last failure */
+    unsigned depth;  /* of fs_store_begin */
 };
 
 /* Explains the connection's last error and what to do about it. Always false. */
-bool fs_sql_fail(const struct fs_store *store, struct fs_error *error);
+bool fs_sql_fail(struct fs_store *store, struct fs_error *error);
 
 /* Says that a row of the table is out of range. Always false. */
 bool fs_sql_damaged(const struct fs_store *store, const char *table, struct fs_error *error);

@@ -8,8 +8,9 @@ struct fs_store;
 
 enum fs_store_access {
     FS_STORE_READ,
-    FS_STORE_UPDATE, /* the only writer, of a file that must exist */
-    FS_STORE_CREATE, /* the only writer, making the file if need be */
+    FS_STORE_ANNOTATE, /* adds to no run, so it may work beside a sweep */
+    FS_STORE_UPDATE,   /* the only writer, of a file that must exist */
+    FS_STORE_CREATE,   /* the only writer, making the file if need be */
 };
 
 /*
@@ -19,6 +20,7 @@ enum fs_store_access {
 struct fs_store *fs_store_open(const char *path, enum fs_store_access access,
                                struct fs_error *error);
 void fs_store_close(struct fs_store *store);
+const char *fs_store_path(const struct fs_store *store);
 
 /* Makes several writes one: all are kept if `succeeded`, else none. Pairs nest. */
 bool fs_store_begin(struct fs_store *store, struct fs_error *error);
@@ -45,6 +47,9 @@ bool fs_store_list_runs(struct fs_store *store, int64_t **ids, size_t *count,
 
 /* Loads a run's header and settings alone: its nodes and ports stay blank. */
 struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, struct fs_error *error);
+
+/* Loads who took part: the header, settings, nodes and ports, without their facts. */
+struct fs_run *fs_store_load_roster(struct fs_store *store, int64_t run_id, struct fs_error *error);
 
 /* Loads a run's header, settings, nodes, ports and steps, but no cells. */
 struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "model/run.h"
 #include "text/names.h"
 
@@ -170,6 +171,17 @@ static void print_ranges(const char *const *names, size_t count, size_t stem, FI
             fprintf(stream, "-%s", names[end - 1] + stem);
     }
     fputc(']', stream);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return fs_natural_compare(*(const char *const *)left, *(const char *const *)right);
+}
+
+void fs_hostlist_sort(const char **names, size_t count)
+{
+    if (count > 0)
+        qsort((void *)names, count, sizeof *names, compare_names);
 }
 
 void fs_hostlist_print(const char *const *names, size_t count, FILE *stream)

@@ -22,6 +22,8 @@ struct fs_hostlist {
 bool fs_hostlist_expand(struct fs_hostlist *list, const char *text, struct fs_error *error);
 void fs_hostlist_clear(struct fs_hostlist *list);
 
+void fs_hostlist_sort(const char **names, size_t count); /* gpu2 before gpu10 */
+
 /* Writes the names in their order, folding runs of numbers into ranges. */
 void fs_hostlist_print(const char *const *names, size_t count, FILE *stream);
 

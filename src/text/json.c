@@ -45,6 +45,12 @@ json_t *fs_json_set(json_t *object, const char *key, json_t *item)
     return NULL;
 }
 
+const char *fs_json_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
 bool fs_json_print(json_t *document, FILE *stream, struct fs_error *error)
 {
     char *text = document ? json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(13)) : NULL;

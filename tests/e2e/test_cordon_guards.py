@@ -181,3 +181,30 @@ def test_the_manual_has_every_option(hook):
     options = set(re.findall(r"--[a-z-]+", hook("--help").stdout))
     manual = (ROOT / "man" / "fabsweep-cordon.1").read_text().replace("\\-", "-")
     assert set(re.findall(r"^\.TP\n\.B[IR]? (--[a-z-]+)", manual, re.MULTILINE)) == options
+
+
+def test_never_acts_on_the_mean_baseline(runs, hook):
+    """The mean blames a sound card of an older generation."""
+    runs.sweep("gpu3")
+    runs.sql("UPDATE ports SET link_gbps = 200 WHERE rail = 1 AND node < 3")
+    runs.sql(
+        "UPDATE cells SET bytes = bytes / 2, slowest_kbps = slowest_kbps / 2"
+        " WHERE rail = 1 AND (src < 2 OR dst < 2) AND 2 NOT IN (src, dst)"
+    )
+    runs.sql("INSERT INTO settings VALUES (:run, 'baseline', 'mean')")
+    assert "gpu3" in run("fabsweep", "verdict", "--db", runs, expect=1).stdout
+    assert "No straggler" in hook().stdout
+
+
+@pytest.mark.parametrize("redirection", [">&-", ">/dev/full", "| true", ">&- 2>&-"])
+def test_a_closed_output_gives_no_traceback(runs, redirection):
+    runs.sweep("gpu3", age=7200)
+    command = f'set -o pipefail; fabsweep-cordon --db "$0" {redirection}'
+    errors = run("bash", "-c", command, runs, expect=4).stderr
+    assert "Traceback" not in errors and "Exception" not in errors
+
+
+def test_the_reason_has_the_verdict_s_units(runs, hook):
+    runs.sweep("gpu3", gbps=0.04)
+    assert "20 against 40 Mb/s" in hook().stdout
+    assert "Mb/s" in run("fabsweep", "verdict", "--db", runs, expect=1).stdout

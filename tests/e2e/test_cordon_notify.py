@@ -1,43 +1,16 @@
 """--notify, against a server on loopback."""
 
-import http.server
-import json
-import threading
-
 import pytest
 
 from clusters import hook_without_cluster
 from cordon_runs import Runs
-
-SECRET = "T0P-s3cret"
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts.append({"path": self.path, **self.headers, **body})
-        if self.server.status is None:
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nSlow: ")
-            while not self.server.ended.wait(0.1):
-                self.connection.send(b"x")
-            return
-        self.send_response(self.server.status, SECRET)
-        self.send_header("Location", self.path)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+from webhook import SECRET, listening
 
 
 @pytest.fixture
 def server():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.status, server.ended = [], 200, threading.Event()
-        server.url = f"http://bot:{SECRET}@127.0.0.1:{server.server_port}/hooks/{SECRET}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with listening() as server:
         yield server
-        server.ended.set()
-        server.shutdown()
 
 
 @pytest.fixture

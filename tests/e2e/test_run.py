@@ -48,7 +48,8 @@ def test_the_quickstart_leaves_a_report_and_says_what_it_measured(tmp_path):
 
 
 def test_an_odd_number_of_ranks_measures_each_direction_once_on_each_rail(db):
-    run(*MPIRUN, "-np", 5, "fabsweep-run", "--db", db, *TCP)
+    run(*MPIRUN, "-np", 5, "fabsweep-run", "--db", db, *TCP, "--label", "five")
+    assert rows(db, "SELECT value FROM run_settings WHERE name = 'label'") == [("five",)]
     names = [f"{os.uname().nodename}:{rank}" for rank in range(5)]
     cells = rows(
         db,

@@ -1,6 +1,7 @@
 """examples/slurm, unedited, on a real slurmctld and slurmd. Slurm's gpuN is the host nodeN."""
 
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -45,6 +46,7 @@ class Cluster:
         self.await_empty_queue(120)
         print(log.read_text())
         assert "JobState=COMPLETED" in self("scontrol", "show", "job", job)
+        return job
 
     def await_empty_queue(self, seconds):
         wait_for(lambda: not self("squeue", "--noheader", "--all") or time.sleep(0.3), seconds)
@@ -100,10 +102,14 @@ def test_a_slow_node_goes_from_sbatch_to_drain_recheck_and_release(cluster):
     topology = db.with_name("topology.conf")
     topology.write_text("SwitchName=leaf0 Nodes=gpu[0-3]\n")
     cluster.lab("shape", "node2", "eth1", SLOW_RATE)
-    cluster.batch(EXAMPLES / "sweep.sbatch", db, *HOOK, "--", *SWEEP, "--topology", topology)
+    script = EXAMPLES / "sweep.sbatch"
+    job = cluster.batch(script, db, *HOOK, "--", *SWEEP, "--topology", topology)
     assert names_in(db) == NAMES
     assert query(db, "SELECT DISTINCT leaf FROM node_list") == [("leaf0",)]
     assert cluster.drained() == {"gpu2"}
+    assert cluster("fabsweep", "export", "--db", db, "--format", "slurm-exclude") == "gpu2\n"
+    seen = cluster(EXAMPLES / "why-slow.sh", db, job, expect=1)
+    assert re.search(r"\| run 1 +finding +node2 rail 0", seen), seen
 
     def recheck(script, expect):
         options = ("--accept", "tcp", "--min-soak", "2s", "--", *SWEEP, "--soak", "4s")
@@ -114,6 +120,7 @@ def test_a_slow_node_goes_from_sbatch_to_drain_recheck_and_release(cluster):
     cluster.lab("shape", "node2", "eth1", RATE)
     recheck("recheck-reservation.sh", expect=0)
     assert not cluster.drained()
+    assert not cluster("fabsweep", "export", "--db", db, "--format", "slurm-exclude")
     assert query(db, "SELECT mode FROM run_list") == [("full",), ("nodes",), ("nodes",)]
     assert names_in(db) == NAMES
 

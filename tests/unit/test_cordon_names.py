@@ -3,9 +3,8 @@
 import pytest
 
 from fabsweep_cordon.cluster import Holder, Node
-from fabsweep_cordon.database import Host
 from fabsweep_cordon.errors import BadInput
-from fabsweep_cordon.names import Directory
+from fabsweep_cordon.names import Directory, Host
 from fabsweep_cordon.node_map import read_node_map
 from fabsweep_cordon.options import share
 
@@ -17,7 +16,7 @@ def place(hosts, nodes, node_map=None):
         for name, *addresses in map(str.split, nodes)
     ]
     swept = [
-        Host(name.partition("@")[0], name.partition("@")[2], tuple(addresses), "ok")
+        Host(name.partition("@")[0], name.partition("@")[2], tuple(addresses))
         for name, *addresses in map(str.split, hosts)
     ]
     placement = Directory(known, node_map or {}, pods=True).place(swept)
