@@ -10,7 +10,8 @@
 
 /*
  * Each request is followed by its reply, which starts with a uint64_t mask of stuck ports. "Ports"
- * are the worker's own, in the order that it listed them.
+ * are the worker's own, in the order that it listed them. From PREPARE to RESULTS, a mask and what
+ * goes by port come once for each seat.
  */
 enum fs_message_type {
     FS_MESSAGE_HELLO, /* version, struct fs_hello; this and the next two never change number */

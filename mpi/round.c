@@ -13,17 +13,37 @@
 #define FLOW_LABELS ((1U << 20) - FS_MAX_QPS - 1)
 #define OVERRUN (5 * FS_SECOND)
 
-int fs_round_end_at(const struct fs_round *round, int rank, uint32_t index)
+static unsigned seat_count(const struct fs_round *round)
+{
+    return fs_settings_seats(round->crew->settings);
+}
+
+static int *seats_of(const struct fs_round *round, const struct fs_port *port)
+{
+    return &round->end_of_port[(size_t)(port - round->crew->run->ports) * seat_count(round)];
+}
+
+static int end_in_seat(const struct fs_round *round, int rank, uint32_t index, unsigned seat)
 {
     const struct fs_port *port = fs_crew_port(round->crew, rank, index);
-    return port ? round->end_of_port[port - round->crew->run->ports] : FS_NONE;
+    return port ? seats_of(round, port)[seat] : FS_NONE;
+}
+
+int fs_round_end_at(const struct fs_round *round, int rank, uint32_t index)
+{
+    return end_in_seat(round, rank, index, 0);
+}
+
+static uint8_t rail_of(const struct fs_pair *pair, bool of_a)
+{
+    return of_a ? pair->rail : pair->rail ^ pair->rail_xor;
 }
 
 /* A node or port can drop out between planning a pair and running it. */
 static bool is_wanted(const struct fs_round *round, const struct fs_pair *pair)
 {
     return fs_run_port_usable(round->crew->run, pair->a, pair->rail) &&
-           fs_run_port_usable(round->crew->run, pair->b, pair->rail);
+           fs_run_port_usable(round->crew->run, pair->b, rail_of(pair, false));
 }
 
 static bool is_going(const struct fs_round *round, int end)
@@ -45,51 +65,64 @@ static uint64_t seed_of(const struct fs_round *round, int end)
     return fs_mix(fs_mix(run + round->plan.step.id) + (uint64_t)end);
 }
 
+static struct fs_link_spec spec_of(struct fs_round *round, int end)
+{
+    if (!is_going(round, end))
+        return (struct fs_link_spec){0};
+    const struct fs_pair *pair = &round->plan.pairs[end / 2];
+    round->ends[end].flow_label =
+        pair->label ? pair->label : 1 + (uint32_t)(seed_of(round, end) % FLOW_LABELS);
+    return (struct fs_link_spec){.send_seed = seed_of(round, end),
+                                 .receive_seed = seed_of(round, end ^ 1),
+                                 .offered_rate = pair->gbps * 1e9 / 8,
+                                 .flow_label = round->ends[end].flow_label,
+                                 .victim = pair->victim && sends(round, end),
+                                 .initiator = end % 2 == 0,
+                                 .send = sends(round, end),
+                                 .receive = sends(round, end ^ 1),
+                                 .chosen_route = pair->label != 0};
+}
+
 static void put_specs(struct fs_round *round, struct fs_message *request, int rank)
 {
-    for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++) {
-        int end = fs_round_end_at(round, rank, i);
-        struct fs_link_spec spec = {0};
-        if (is_going(round, end)) {
-            uint32_t chosen = round->plan.pairs[end / 2].label;
-            round->ends[end].flow_label =
-                chosen ? chosen : 1 + (uint32_t)(seed_of(round, end) % FLOW_LABELS);
-            spec = (struct fs_link_spec){.send_seed = seed_of(round, end),
-                                         .receive_seed = seed_of(round, end ^ 1),
-                                         .flow_label = round->ends[end].flow_label,
-                                         .initiator = end % 2 == 0,
-                                         .send = sends(round, end),
-                                         .receive = sends(round, end ^ 1),
-                                         .chosen_route = chosen != 0};
+    for (unsigned seat = 0; seat < seat_count(round); seat++) {
+        for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++) {
+            struct fs_link_spec spec = spec_of(round, end_in_seat(round, rank, i, seat));
+            FS_PUT(request, spec);
         }
-        FS_PUT(request, spec);
     }
 }
 
-static uint64_t going_ports(const struct fs_round *round, int rank)
+static uint64_t going_ports(const struct fs_round *round, int rank, unsigned seat)
 {
     uint64_t mask = 0;
     for (uint32_t i = 0; i < round->crew->members[rank].port_count; i++)
-        mask |= (uint64_t)is_going(round, fs_round_end_at(round, rank, i)) << i;
+        mask |= (uint64_t)is_going(round, end_in_seat(round, rank, i, seat)) << i;
     return mask;
 }
 
 static void put_offers(struct fs_round *round, struct fs_message *request, int rank)
 {
-    uint64_t mask = going_ports(round, rank);
-    FS_PUT(request, mask);
-    for (uint32_t i = 0; i < FS_MAX_PORTS; i++)
-        if (mask >> i & 1)
-            FS_PUT(request, round->ends[fs_round_end_at(round, rank, i) ^ 1].setup.offer);
+    for (unsigned seat = 0; seat < seat_count(round); seat++) {
+        uint64_t mask = going_ports(round, rank, seat);
+        FS_PUT(request, mask);
+        for (uint32_t i = 0; i < FS_MAX_PORTS; i++)
+            if (mask >> i & 1)
+                FS_PUT(request, round->ends[end_in_seat(round, rank, i, seat) ^ 1].setup.offer);
+    }
 }
 
 static void put_step(struct fs_round *round, struct fs_message *request, int rank)
 {
-    struct fs_step_spec step = {round->window, round->plan.step.id,
-                                fs_phase_retests_ports(round->plan.step.phase)};
-    uint64_t mask = going_ports(round, rank);
+    const struct fs_step *planned = &round->plan.step;
+    struct fs_step_spec step = {round->window, planned->id,
+                                fs_phase_retests_ports(planned->phase) ||
+                                    planned->pattern == FS_TRAFFIC_INCAST};
     FS_PUT(request, step);
-    FS_PUT(request, mask);
+    for (unsigned seat = 0; seat < seat_count(round); seat++) {
+        uint64_t mask = going_ports(round, rank, seat);
+        FS_PUT(request, mask);
+    }
 }
 
 static void put_stop(struct fs_round *round, struct fs_message *request, int rank)
@@ -114,26 +147,44 @@ static void enter(struct fs_round *round, enum fs_stage stage, enum fs_message_t
     fs_call_begin(crew, &round->call, fs_reply_to(type));
 }
 
+/* The first seat may spin, so the ends that send at full rate choose first. */
+static void take_seats(struct fs_round *round, bool full_senders)
+{
+    for (int end = 0; end < (int)(2 * round->plan.pair_count); end++) {
+        const struct fs_pair *pair = &round->plan.pairs[end / 2];
+        if ((sends(round, end) && !pair->victim) != full_senders)
+            continue;
+        bool of_a = end % 2 == 0;
+        int *seats = seats_of(
+            round, fs_run_port(round->crew->run, of_a ? pair->a : pair->b, rail_of(pair, of_a)));
+        unsigned seat = 0;
+        while (seat < seat_count(round) && seats[seat] != FS_NONE)
+            seat++;
+        if (seat < seat_count(round))
+            seats[seat] = end;
+        else
+            round->ends[end].setup = (struct fs_setup_report){
+                .status = FS_STATUS_LOCAL_ERROR, .error = "the step gives the port too many peers"};
+    }
+}
+
 bool fs_round_prepare(struct fs_round *round, uint64_t window)
 {
     const struct fs_run *run = round->crew->run;
-    size_t port_count = (size_t)run->node_count * run->rail_count;
+    size_t seats = (size_t)run->node_count * run->rail_count * seat_count(round);
     size_t end_count = 2 * round->plan.pair_count;
     if (!round->end_of_port) {
-        round->end_of_port = calloc(port_count + 1, sizeof *round->end_of_port);
+        round->end_of_port = calloc(seats + 1, sizeof *round->end_of_port);
         round->tallies = calloc((size_t)round->crew->size, sizeof *round->tallies);
     }
     if (!round->end_of_port || !round->tallies ||
         !FS_RESERVE(round->ends, round->end_capacity, end_count + 1))
         return false;
     memset(round->ends, 0, end_count * sizeof *round->ends);
-    for (size_t i = 0; i < port_count; i++)
+    for (size_t i = 0; i < seats; i++)
         round->end_of_port[i] = FS_NONE;
-    for (size_t end = 0; end < end_count; end++) {
-        const struct fs_pair *pair = &round->plan.pairs[end / 2];
-        size_t node = end % 2 == 0 ? pair->a : pair->b;
-        round->end_of_port[node * run->rail_count + pair->rail] = (int)end;
-    }
+    take_seats(round, true);
+    take_seats(round, false);
     round->window = window;
     round->sweep_continues = false;
     if (round->plan.step.phase == FS_PHASE_TRACE)
@@ -207,8 +258,10 @@ void fs_round_take(struct fs_round *round, struct fs_message *message)
         fs_take_traces(round, message);
         return;
     }
-    for (uint32_t i = 0; i < round->crew->members[message->rank].port_count; i++) {
-        int index = fs_round_end_at(round, message->rank, i);
+    uint32_t port_count = round->crew->members[message->rank].port_count;
+    for (uint32_t k = 0; k < port_count * seat_count(round); k++) {
+        uint32_t i = k % port_count;
+        int index = end_in_seat(round, message->rank, i, k / port_count);
         struct fs_pair_end unpaired;
         struct fs_pair_end *end = index == FS_NONE ? &unpaired : &round->ends[index];
         if (message->type == FS_MESSAGE_RESULTS) {
@@ -356,9 +409,11 @@ bool fs_round_collect(struct fs_round *round)
         bool from_a = end % 2 == 0;
         struct fs_reading reading = {.src = from_a ? pair->a : pair->b,
                                      .dst = from_a ? pair->b : pair->a,
-                                     .rail = pair->rail,
+                                     .rail = rail_of(pair, from_a),
+                                     .rail_xor = pair->rail_xor,
                                      .slowest_bps = -1,
                                      .flags = pair->directions == FS_DUPLEX ? 0 : FS_CELL_ONE_WAY};
+        reading.flags |= pair->victim ? FS_CELL_VICTIM : 0;
         const struct fs_settings *settings = round->crew->settings;
         struct fs_flow flows[FS_MAX_FLOWS];
         if (is_going(round, end)) {

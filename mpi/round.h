@@ -36,7 +36,7 @@ struct fs_round {
     struct fs_call call;
     struct fs_pair_end *ends; /* a's and then b's, for each pair */
     size_t end_capacity;
-    int *end_of_port;         /* indexed like run->ports; FS_NONE for a port in no pair */
+    int *end_of_port;         /* by port as in run->ports, then seat; FS_NONE where it is empty */
     struct fs_tally *tallies; /* by rank */
     struct fs_call starters;  /* ranks whose first tally is still to come */
     struct fs_tally tally;
@@ -48,7 +48,7 @@ struct fs_round {
 bool fs_round_prepare(struct fs_round *round, uint64_t window);
 void fs_round_launch(struct fs_round *round);
 
-/* The end that a rank's port has in this round, or FS_NONE. */
+/* The end that a rank's port has in its first seat in this round, or FS_NONE. */
 int fs_round_end_at(const struct fs_round *round, int rank, uint32_t index);
 
 void fs_round_take(struct fs_round *round, struct fs_message *message);

@@ -249,6 +249,12 @@ const struct fs_transport *fs_settings_transport(const struct fs_settings *setti
     return settings->transport == FS_TRANSPORT_TCP ? &fs_tcp_transport : &fs_verbs_transport;
 }
 
+unsigned fs_settings_seats(const struct fs_settings *settings)
+{
+    (void)settings;
+    return 1;
+}
+
 bool fs_settings_record(const struct fs_settings *settings, struct fs_facts *facts)
 {
     for (const struct fs_option_group *group = groups; group->options; group++) {

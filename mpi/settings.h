@@ -43,6 +43,9 @@ bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings
 
 const struct fs_transport *fs_settings_transport(const struct fs_settings *settings);
 
+/* The most peers that a port meets in one step. */
+unsigned fs_settings_seats(const struct fs_settings *settings);
+
 /* Stores them under their option names. False only when out of memory. */
 bool fs_settings_record(const struct fs_settings *settings, struct fs_facts *facts);
 

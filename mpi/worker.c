@@ -55,6 +55,7 @@ struct fs_worker *fs_worker_create(struct fs_post *post, struct fs_wakeup *wakeu
         .transport = fs_settings_transport(settings),
         .options = &worker->options,
         .progressed = wakeup,
+        .seat_count = fs_settings_seats(settings),
         .passive = settings->watch > 0,
     };
 
@@ -69,10 +70,21 @@ struct fs_worker *fs_worker_create(struct fs_post *post, struct fs_wakeup *wakeu
     return worker;
 }
 
+static unsigned seats_in(const struct fs_worker *worker, enum fs_message_type type)
+{
+    return type >= FS_MESSAGE_PREPARE && type <= FS_MESSAGE_RESULTS ? worker->host.seat_count : 1;
+}
+
+static void order_port(struct fs_agent *agent, enum fs_order order)
+{
+    for (unsigned seat = 0; seat < agent->host->seat_count; seat++)
+        fs_agent_order(agent->seats[seat], order);
+}
+
 static void order_all(struct fs_worker *worker, enum fs_order order)
 {
     for (size_t i = 0; i < worker->ports.count; i++)
-        fs_agent_order(worker->agents[i], order);
+        order_port(worker->agents[i], order);
 }
 
 void fs_worker_destroy(struct fs_worker *worker)
@@ -140,10 +152,10 @@ static void open_ports(struct fs_worker *worker, struct fs_message *message)
 }
 
 /* Hands one agent its part of a request. The message is read on even for an agent that is stuck. */
-static void delegate(struct fs_worker *worker, size_t index, struct fs_message *request,
-                     uint64_t argument)
+static void delegate(struct fs_worker *worker, size_t index, unsigned seat,
+                     struct fs_message *request, uint64_t argument)
 {
-    struct fs_agent *agent = worker->agents[index];
+    struct fs_agent *agent = worker->agents[index]->seats[seat];
     bool in_mask = argument >> index & 1;
     struct fs_link_spec spec;
     struct fs_offer offer;
@@ -154,7 +166,7 @@ static void delegate(struct fs_worker *worker, size_t index, struct fs_message *
         FS_TAKE(request, spec);
     if (request->type == FS_MESSAGE_CONNECT && in_mask)
         FS_TAKE(request, offer);
-    if (agent->stuck)
+    if (worker->agents[index]->stuck)
         return;
     if (request->type == FS_MESSAGE_PREPARE)
         fs_agent_prepare(agent, &spec);
@@ -173,7 +185,6 @@ static void delegate(struct fs_worker *worker, size_t index, struct fs_message *
 void fs_worker_handle(struct fs_worker *worker, struct fs_message *request)
 {
     enum fs_message_type type = request->type;
-    uint64_t argument = 0;
     bool sample = false;
     if (type == FS_MESSAGE_START) {
         worker->loaded_at = fs_now();
@@ -185,20 +196,23 @@ void fs_worker_handle(struct fs_worker *worker, struct fs_message *request)
         open_ports(worker, request);
     if (type == FS_MESSAGE_PING)
         FS_TAKE(request, worker->step);
-    if (type == FS_MESSAGE_PING || type == FS_MESSAGE_CONNECT || type == FS_MESSAGE_LISTEN)
-        FS_TAKE(request, argument);
     if (type == FS_MESSAGE_STOP) {
         FS_TAKE(request, sample);
         worker->loaded_at = 0;
         order_all(worker, sample ? FS_ORDER_STOP_AND_SAMPLE : FS_ORDER_STOP);
     }
-    for (size_t i = 0; i < worker->ports.count; i++)
-        delegate(worker, i, request, argument);
+    for (unsigned seat = 0; seat < seats_in(worker, type); seat++) {
+        uint64_t argument = 0;
+        if (type == FS_MESSAGE_PING || type == FS_MESSAGE_CONNECT || type == FS_MESSAGE_LISTEN)
+            FS_TAKE(request, argument);
+        for (size_t i = 0; i < worker->ports.count; i++)
+            delegate(worker, i, seat, request, argument);
+    }
     bool of_setup = type == FS_MESSAGE_PREPARE || type == FS_MESSAGE_CONNECT;
     owe(worker, of_setup ? &worker->setup : &worker->traffic, fs_reply_to(type));
 }
 
-static bool has_done(const struct fs_agent *agent, enum fs_message_type reply)
+static bool seat_has_done(const struct fs_agent *agent, enum fs_message_type reply)
 {
     if (reply == FS_MESSAGE_PINGED)
         return agent->measurement.progress != FS_PROGRESS_PINGING;
@@ -207,12 +221,21 @@ static bool has_done(const struct fs_agent *agent, enum fs_message_type reply)
     return !agent->traffic.busy;
 }
 
+static bool has_done(const struct fs_agent *agent, enum fs_message_type reply)
+{
+    for (unsigned seat = 0; seat < agent->host->seat_count; seat++)
+        if (!seat_has_done(agent->seats[seat], reply))
+            return false;
+    return true;
+}
+
 /* A stuck agent's data still belongs to its thread, so blanks stand in for it. */
-static void put_part(const struct fs_worker *worker, size_t index, struct fs_message *reply)
+static void put_part(const struct fs_worker *worker, size_t index, unsigned seat,
+                     struct fs_message *reply)
 {
     static const struct fs_agent blank = {.foreign_bps = -1};
     bool stuck = worker->agents[index]->stuck;
-    const struct fs_agent *agent = stuck ? &blank : worker->agents[index];
+    const struct fs_agent *agent = stuck ? &blank : worker->agents[index]->seats[seat];
     const struct fs_measurement *measurement = &agent->measurement;
     if (reply->type == FS_MESSAGE_PORTS) {
         struct fs_port listed = {.info = worker->listed[index]};
@@ -245,7 +268,7 @@ static void pay(struct fs_worker *worker, struct debt *debt)
             if (!overdue)
                 return;
             agent->stuck = true;
-            fs_agent_order(agent, FS_ORDER_ABANDON);
+            order_port(agent, FS_ORDER_ABANDON);
         }
         stuck |= (uint64_t)agent->stuck << i;
     }
@@ -256,8 +279,9 @@ static void pay(struct fs_worker *worker, struct debt *debt)
     FS_PUT(reply, stuck);
     if (debt->type == FS_MESSAGE_PORTS)
         FS_PUT(reply, worker->ports);
-    for (size_t i = 0; reply && i < worker->ports.count; i++)
-        put_part(worker, i, reply);
+    for (unsigned seat = 0; seat < seats_in(worker, debt->type); seat++)
+        for (size_t i = 0; reply && i < worker->ports.count; i++)
+            put_part(worker, i, seat, reply);
     fs_post_send(worker->post, reply);
 }
 
@@ -266,9 +290,11 @@ static void tell_tally(struct fs_worker *worker, uint64_t now)
     struct fs_tally tally = {0};
     for (size_t i = 0; i < worker->ports.count; i++) {
         const struct fs_agent *agent = worker->agents[i];
-        int progress = agent->stuck ? FS_PROGRESS_BYSTANDER : agent->measurement.progress;
-        tally.total += progress != FS_PROGRESS_BYSTANDER;
-        tally.settled += progress == FS_PROGRESS_SETTLED;
+        for (unsigned seat = 0; !agent->stuck && seat < worker->host.seat_count; seat++) {
+            int progress = agent->seats[seat]->measurement.progress;
+            tally.total += progress != FS_PROGRESS_BYSTANDER;
+            tally.settled += progress == FS_PROGRESS_SETTLED;
+        }
     }
     if (worker->has_told && memcmp(&tally, &worker->told, sizeof tally) == 0) {
         worker->tally_due = 0;

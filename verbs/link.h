@@ -74,6 +74,7 @@ struct fs_verbs_link {
     struct rdma_event_channel *cm_events;
     struct rdma_cm_id *listener, *cm_ids[FS_MAX_QPS];
 
+    struct fs_meter *meter; /* NULL before the load starts */
     struct fs_pace pace;
     uint64_t own_window, peer_window; /* as last told to the peer, and by it */
     struct fs_shape shape;

@@ -166,7 +166,10 @@ static void fill_window(struct fs_verbs_link *link)
     const struct fs_shape *shape = &link->shape;
     const uint64_t half_chain = (uint64_t)shape->chain * shape->message_size / 2;
     const bool by_credit = link->endpoint->options->verify == FS_VERIFY_FULL;
-    const uint64_t window = shape->window + link->review.stalled_bytes;
+    const uint64_t in_flight = link->in_flight;
+    uint64_t window = shape->window + link->review.stalled_bytes;
+    if (link->base.spec.victim)
+        window = FS_MIN(window, in_flight + half_chain + (uint64_t)link->base.allowance);
     uint32_t full_qps = 0;
     while (full_qps < link->qp_count && link->in_flight + half_chain <= window) {
         uint32_t qp = link->next_qp;
@@ -179,6 +182,7 @@ static void fill_window(struct fs_verbs_link *link)
         else
             return;
     }
+    link->base.allowance -= (int64_t)(link->in_flight - in_flight);
     /* Nothing is in flight only when every QP has come to the end of its region. */
     if (by_credit && link->in_flight == 0) {
         send_note(link, FS_NOTE_BATCH);
@@ -303,7 +307,7 @@ static bool ping(struct fs_link *base, uint64_t deadline)
                                   .wr.rdma = {link->peer.ping_target, link->peer.rkey}};
     link->ping_pending = post(link, 0, &request);
     while (link->ping_pending && !base->broken) {
-        if (reap(link, NULL) != 0)
+        if (reap(link, link->meter) != 0)
             continue;
         if (fs_now() >= deadline)
             return false;
@@ -317,7 +321,9 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
 {
     struct fs_verbs_link *link = (struct fs_verbs_link *)base;
     if (link->pace.window == 0) {
+        link->meter = meter;
         fs_pace_start(&link->pace, 1, fs_now());
+        fs_pace_offer(&link->pace, base->spec.offered_rate);
         link->own_window = link->pace.window;
         if (base->spec.receive)
             link->peer_window = link->pace.window;
@@ -327,7 +333,7 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
     bool has_room = true;
     while (!base->broken && !fs_wakeup_raised(wakeup) && meter->settled == was_settled &&
            meter->latest.time < until) {
-        if (has_room && base->spec.send && !link->awaiting_credit)
+        if (has_room && base->spec.send && !link->awaiting_credit && fs_link_may_send(base))
             fill_window(link);
         has_room = reap(link, meter) > 0;
         uint64_t now = has_room ? meter->latest.time : fs_now();

@@ -67,8 +67,11 @@ size_t fs_storm_guard_update(struct fs_storm_guard *guard, struct fs_run *run,
 {
     for (size_t i = 0; i < result->reading_count; i++) {
         const struct fs_reading *reading = &result->readings[i];
-        struct streak *streak = &guard->streaks[reading->dst * run->rail_count + reading->rail];
-        streak->received_gbps = (double)reading->bytes * 8 / fmax((double)reading->nanoseconds, 1);
+        struct streak *streak =
+            &guard->streaks[reading->dst * run->rail_count + (reading->rail ^ reading->rail_xor)];
+        if (streak->received_to <= result->step.id)
+            streak->received_gbps = 0;
+        streak->received_gbps += (double)reading->bytes * 8 / fmax((double)reading->nanoseconds, 1);
         streak->received_to = result->step.id + 1;
     }
     size_t found = 0;

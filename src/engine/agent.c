@@ -15,7 +15,8 @@
 #include "engine/management.h"
 #include "rails/choice.h"
 
-#define LOCK_PATIENCE (2 * FS_SECOND) /* for a killed sweep to finish dying */
+#define LOCK_PATIENCE (2 * FS_SECOND)   /* for a killed sweep to finish dying */
+#define SEAT_PATIENCE (120 * FS_SECOND) /* the owner has given the port up by then */
 #define QUIET_AFTER_LOAD (50 * FS_MILLISECOND)
 
 /* An abstract socket name holds across users, needs no file, and dies with its process. */
@@ -55,6 +56,25 @@ static void take_inventory(void *context)
         set_aside_for_error(agent, &error);
 }
 
+/* Only the first seat spins: it is given the port's heaviest sending. */
+static void open_seat(void *context)
+{
+    struct fs_agent *seat = context;
+    struct fs_port *port = &seat->seats[0]->port;
+    fs_pin_near(seat->host->options->sysfs_root, &port->info);
+    seat->endpoint = seat->host->transport->open(seat->host->options, port, false);
+}
+
+/* One at a time, since each may write to the port. */
+static void open_seats(struct fs_agent *agent)
+{
+    for (unsigned i = 1; i < agent->host->seat_count && agent->seats[i - 1]->endpoint; i++) {
+        fs_lane_run(&agent->seats[i]->traffic, open_seat);
+        if (!fs_lane_wait(&agent->seats[i]->traffic, fs_now() + SEAT_PATIENCE))
+            return;
+    }
+}
+
 static void open_port(void *context)
 {
     static const char *const pinned[] = {"unknown", "yes", "no"};
@@ -82,32 +102,7 @@ static void open_port(void *context)
     bool spin = fs_allowed_cores(host->options->sysfs_root) > host->traffic_threads;
     if (port->info.state == FS_PORT_OK && !host->passive)
         agent->endpoint = host->transport->open(host->options, port, spin);
-}
-
-struct fs_agent *fs_agent_create(const struct fs_agent_host *host, struct fs_port *port,
-                                 struct fs_error *error)
-{
-    struct fs_agent *agent = calloc(1, sizeof *agent);
-    if (!agent) {
-        fs_error_set(error, "out of memory");
-        return NULL;
-    }
-    agent->host = host;
-    agent->lock = -1;
-    agent->port = *port;
-    port->facts = (struct fs_facts){0};
-    agent->measurement.transport = host->transport;
-    agent->measurement.timeout = fs_nanoseconds(host->options->pair_timeout);
-    agent->measurement.progressed = host->progressed;
-    agent->measurement.sampled_step = UINT32_MAX;
-    if (!fs_wakeup_open(&agent->measurement.ordered, error) ||
-        !fs_lane_start(&agent->traffic, agent, host->progressed, error) ||
-        !fs_lane_start(&agent->setup, agent, host->progressed, error)) {
-        fs_agent_destroy(agent, fs_now());
-        return NULL;
-    }
-    fs_lane_run(&agent->traffic, open_port);
-    return agent;
+    open_seats(agent);
 }
 
 static void destroy_link(const struct fs_agent *agent, struct fs_link **link)
@@ -117,13 +112,14 @@ static void destroy_link(const struct fs_agent *agent, struct fs_link **link)
     *link = NULL;
 }
 
-bool fs_agent_destroy(struct fs_agent *agent, uint64_t deadline)
+static bool stop_seat(struct fs_agent *seat, uint64_t deadline)
 {
-    if (!agent)
-        return true;
-    fs_agent_order(agent, FS_ORDER_ABANDON);
-    if (!fs_lane_stop(&agent->traffic, deadline) || !fs_lane_stop(&agent->setup, deadline))
-        return false;
+    fs_agent_order(seat, FS_ORDER_ABANDON);
+    return fs_lane_stop(&seat->traffic, deadline) && fs_lane_stop(&seat->setup, deadline);
+}
+
+static void free_seat(struct fs_agent *agent)
+{
     destroy_link(agent, &agent->next);
     destroy_link(agent, &agent->current);
     destroy_link(agent, &agent->retired);
@@ -135,6 +131,60 @@ bool fs_agent_destroy(struct fs_agent *agent, uint64_t deadline)
     fs_wakeup_close(&agent->measurement.ordered);
     fs_facts_clear(&agent->port.facts);
     free(agent);
+}
+
+static struct fs_agent *create_seat(const struct fs_agent_host *host, struct fs_agent *first,
+                                    struct fs_error *error)
+{
+    struct fs_agent *agent = calloc(1, sizeof *agent);
+    if (!agent) {
+        fs_error_set(error, "out of memory");
+        return NULL;
+    }
+    agent->host = host;
+    agent->lock = -1;
+    agent->seats[0] = first ? first : agent;
+    agent->measurement.transport = host->transport;
+    agent->measurement.timeout = fs_nanoseconds(host->options->pair_timeout);
+    agent->measurement.progressed = host->progressed;
+    agent->measurement.sampled_step = UINT32_MAX;
+    if (!fs_wakeup_open(&agent->measurement.ordered, error) ||
+        !fs_lane_start(&agent->traffic, agent, host->progressed, error) ||
+        !fs_lane_start(&agent->setup, agent, host->progressed, error)) {
+        stop_seat(agent, fs_now());
+        free_seat(agent);
+        return NULL;
+    }
+    return agent;
+}
+
+struct fs_agent *fs_agent_create(const struct fs_agent_host *host, struct fs_port *port,
+                                 struct fs_error *error)
+{
+    struct fs_agent *agent = create_seat(host, NULL, error);
+    for (unsigned i = 1; agent && i < host->seat_count; i++) {
+        agent->seats[i] = create_seat(host, agent, error);
+        if (!agent->seats[i]) {
+            fs_agent_destroy(agent, fs_now());
+            return NULL;
+        }
+    }
+    if (!agent)
+        return NULL;
+    agent->port = *port;
+    port->facts = (struct fs_facts){0};
+    fs_lane_run(&agent->traffic, open_port);
+    return agent;
+}
+
+bool fs_agent_destroy(struct fs_agent *agent, uint64_t deadline)
+{
+    size_t count = 0;
+    for (; agent && count < FS_MAX_PEERS && agent->seats[count]; count++)
+        if (!stop_seat(agent->seats[count], deadline))
+            return false;
+    while (count > 0)
+        free_seat(agent->seats[--count]);
     return true;
 }
 
@@ -223,8 +273,9 @@ void fs_agent_begin_step(struct fs_agent *agent, const struct fs_step_spec *step
     measurement->step = *step;
     measurement->link = paired ? agent->current : NULL;
     measurement->order = FS_ORDER_PING;
-    measurement->progress = measurement->probe ? FS_PROGRESS_PINGING : FS_PROGRESS_BYSTANDER;
-    if (measurement->probe)
+    bool has_work = measurement->probe || measurement->link;
+    measurement->progress = has_work ? FS_PROGRESS_PINGING : FS_PROGRESS_BYSTANDER;
+    if (has_work)
         fs_lane_run(&agent->traffic, measure);
 }
 

@@ -1,6 +1,9 @@
 /*
  * Runs one port. Its traffic thread is pinned next to the port; its set-up thread makes the next
  * step's link meanwhile. Calls return at once, and `progressed` is raised when there is news.
+ *
+ * A port that meets several peers in one step has a seat for each: the agent itself, and further
+ * agents with threads and buffers of their own, which only make links and move data.
  */
 #ifndef FS_ENGINE_AGENT_H
 #define FS_ENGINE_AGENT_H
@@ -16,6 +19,7 @@ struct fs_agent_host {
     const struct fs_probe_host *probes;
     struct fs_wakeup *progressed;
     unsigned traffic_threads; /* on the whole host */
+    unsigned seat_count;      /* of each port; 0 is one */
     bool locks_ports;
     bool passive; /* only reads counters, so it opens nothing */
 };
@@ -30,6 +34,7 @@ struct fs_setup_report {
 /* Results may be read while the lane that makes them is not busy. */
 struct fs_agent {
     const struct fs_agent_host *host;
+    struct fs_agent *seats[FS_MAX_PEERS]; /* the first is the port's own agent */
     bool stuck; /* a lane overran its deadline inside the driver; set by the owner */
 
     struct fs_lane traffic;

@@ -47,6 +47,16 @@ void fs_lane_run(struct fs_lane *lane, fs_lane_task *task)
     pthread_cond_broadcast(&lane->changed);
 }
 
+bool fs_lane_wait(struct fs_lane *lane, uint64_t deadline)
+{
+    pthread_mutex_lock(&lane->mutex);
+    while (lane->busy && fs_wait_until(&lane->changed, &lane->mutex, deadline))
+        continue;
+    bool free_again = !lane->busy;
+    pthread_mutex_unlock(&lane->mutex);
+    return free_again;
+}
+
 bool fs_lane_stop(struct fs_lane *lane, uint64_t deadline)
 {
     if (!lane->started)
@@ -54,10 +64,8 @@ bool fs_lane_stop(struct fs_lane *lane, uint64_t deadline)
     pthread_mutex_lock(&lane->mutex);
     lane->stopping = true;
     pthread_cond_broadcast(&lane->changed);
-    while (lane->busy && fs_wait_until(&lane->changed, &lane->mutex, deadline))
-        continue;
-    bool free_again = !lane->busy;
     pthread_mutex_unlock(&lane->mutex);
+    bool free_again = fs_lane_wait(lane, deadline);
     if (free_again) {
         pthread_join(lane->thread, NULL);
         lane->started = false;

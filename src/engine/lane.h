@@ -24,6 +24,9 @@ bool fs_lane_start(struct fs_lane *lane, void *context, struct fs_wakeup *finish
                    struct fs_error *error);
 void fs_lane_run(struct fs_lane *lane, fs_lane_task *task);
 
+/* False if its task has not ended by the deadline. */
+bool fs_lane_wait(struct fs_lane *lane, uint64_t deadline);
+
 /* False if the thread is still in its task at the deadline; the lane must then be left alone. */
 bool fs_lane_stop(struct fs_lane *lane, uint64_t deadline);
 

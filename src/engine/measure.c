@@ -6,9 +6,9 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "engine/victim.h"
 #include "plan/window.h"
 
-#define MOST_PINGS 1000
 #define FEWEST_PINGS 12
 #define SLOW_PINGS_TIME (25 * FS_MILLISECOND) /* the most to spend on reaching that many */
 #define PING_PATIENCE (250 * FS_MILLISECOND)  /* every other pair is waiting meanwhile */
@@ -35,28 +35,38 @@ static bool has_reading(const struct fs_measurement *measurement)
            (measurement->transport->meters_at_sender ? link->spec.send : link->spec.receive);
 }
 
-static void time_pings(struct fs_measurement *measurement)
+static void report_latency(struct fs_port_report *report, float *times, size_t count)
+{
+    if (count > 0) {
+        report->latency_ns = (uint32_t)fs_quantile(times, count, 0.5);
+        report->latency_p99_ns = (uint32_t)fs_quantile(times, count, 0.99);
+    }
+}
+
+/* False if a ping went unanswered. */
+static bool time_pings(struct fs_measurement *measurement)
 {
     const struct fs_transport *transport = measurement->transport;
     /* The first one warms the path up and is not timed. */
     if (!transport->ping(measurement->link, fs_now() + PING_PATIENCE))
-        return;
+        return false;
     uint64_t budget = FS_CLAMP(measurement->step.window / 200, FS_MILLISECOND, PING_PATIENCE / 5);
-    float times[MOST_PINGS];
+    float times[FS_MOST_PINGS];
     size_t count = 0;
+    bool answered = true;
     uint64_t started = fs_now();
-    for (uint64_t now = started; count < MOST_PINGS;) {
-        if (now - started > (count < FEWEST_PINGS ? FS_MAX(SLOW_PINGS_TIME, budget) : budget) ||
-            !transport->ping(measurement->link, now + PING_PATIENCE))
+    for (uint64_t now = started; count < FS_MOST_PINGS;) {
+        if (now - started > (count < FEWEST_PINGS ? FS_MAX(SLOW_PINGS_TIME, budget) : budget))
+            break;
+        answered = transport->ping(measurement->link, now + PING_PATIENCE);
+        if (!answered)
             break;
         uint64_t sent = now;
         now = fs_now();
         times[count++] = (float)FS_MIN(now - sent, FS_SECOND);
     }
-    if (count > 0) {
-        measurement->report.latency_ns = (uint32_t)fs_quantile(times, count, 0.5);
-        measurement->report.latency_p99_ns = (uint32_t)fs_quantile(times, count, 0.99);
-    }
+    report_latency(&measurement->report, times, count);
+    return answered;
 }
 
 /* The worker abandons the step if the coordinator falls silent, so this ends. */
@@ -94,10 +104,12 @@ static void take_sample(struct fs_measurement *measurement, uint32_t first_step)
 static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter)
 {
     struct fs_link *link = measurement->link;
-    uint64_t lag = fs_probe_lag(measurement->probe);
+    uint64_t lag = measurement->probe ? fs_probe_lag(measurement->probe) : 0;
     uint64_t window = measurement->step.window;
     bool resample = measurement->step.retest && lag * STEPS_PER_LAG > window && lag <= LONGEST_LAG;
     uint64_t warm_up = meter->warm_at - meter->started;
+    struct fs_victim victim;
+    fs_victim_start(&victim, meter, measurement->may_ping);
     if (resample)
         meter->warm_at = UINT64_MAX / 2; /* the read stalls the load, so it precedes the window */
     uint64_t resample_at = resample ? meter->started + lag : UINT64_MAX;
@@ -114,8 +126,13 @@ static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter
         if (measurement->progress == FS_PROGRESS_MEASURING && (meter->settled || now > give_up_at))
             announce(measurement, FS_PROGRESS_SETTLED);
         uint64_t until = FS_MIN(now + 250 * FS_MILLISECOND, resample_at);
+        if (link->spec.victim)
+            until = fs_victim_tick(&victim, measurement->transport, link);
         measurement->transport->pump(link, meter, &measurement->ordered, until);
     }
+    if (link->spec.victim)
+        measurement->report.latency_ns = measurement->report.latency_p99_ns = 0;
+    report_latency(&measurement->report, victim.ping_times, victim.ping_count);
     return resample && resample_at == UINT64_MAX;
 }
 
@@ -178,7 +195,7 @@ void fs_measure(struct fs_measurement *measurement)
     measurement->sampled_step = FS_MIN(measurement->sampled_step, measurement->step.id);
     if (measurement->link) {
         measurement->transport->arm(measurement->link);
-        time_pings(measurement);
+        measurement->may_ping = time_pings(measurement);
     }
     announce(measurement, has_reading(measurement) ? FS_PROGRESS_MEASURING : FS_PROGRESS_BYSTANDER);
     await_order(measurement, FS_ORDER_START);
@@ -187,7 +204,8 @@ void fs_measure(struct fs_measurement *measurement)
     await_order(measurement, FS_ORDER_STOP);
 
     measurement->report.delta_count = 0;
-    sample_counters(measurement, started, resampled);
+    if (measurement->probe)
+        sample_counters(measurement, started, resampled);
     if (measurement->order == FS_ORDER_ABANDON) {
         measurement->report.status = FS_STATUS_LOCAL_ERROR;
         FS_COPY(measurement->report.error, "stopped early: the coordinator fell silent");

@@ -42,12 +42,13 @@ struct fs_port_report {
 struct fs_measurement {
     const struct fs_transport *transport;
     uint64_t timeout;
-    struct fs_probe *probe;
+    struct fs_probe *probe; /* NULL where another seat reads the port's counters */
     uint64_t sampled_at, sample_cost;
     uint32_t sampled_step, unsampled_steps;
 
     struct fs_step_spec step;
     struct fs_link *link; /* NULL for a port that sits this step out */
+    bool may_ping;
 
     atomic_int order; /* enum fs_order; raise `ordered` after a change */
     struct fs_wakeup ordered;

@@ -24,6 +24,15 @@ void fs_pace_start(struct fs_pace *pace, double scale, uint64_t now)
         .window = FIRST_WINDOW, .ramping = true, .scale = scale, .epoch_start = now};
 }
 
+void fs_pace_offer(struct fs_pace *pace, double rate)
+{
+    if (rate <= 0)
+        return;
+    pace->window = pace->least_window = (uint64_t)window_for(rate, pace->scale);
+    pace->rate = rate;
+    pace->ramping = false;
+}
+
 bool fs_pace_add(struct fs_pace *pace, uint64_t now, uint64_t bytes)
 {
     pace->epoch_bytes += bytes;
@@ -38,7 +47,7 @@ bool fs_pace_add(struct fs_pace *pace, uint64_t now, uint64_t bytes)
     /* No more than doubling, since a shaper or a switch buffer takes the first bytes at any speed.
      */
     pace->ramping = pace->ramping && wanted > 2 * (double)pace->window;
-    pace->window = FS_MIN((uint64_t)wanted, 2 * pace->window);
+    pace->window = FS_CLAMP((uint64_t)wanted, pace->least_window, 2 * pace->window);
     pace->epoch_start = now;
     pace->epoch_bytes = 0;
     return true;

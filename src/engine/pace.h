@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 struct fs_pace {
-    uint64_t window;
+    uint64_t window, least_window;
     bool ramping; /* the window is still doubling towards what the rate calls for */
     double rate;  /* bytes a second */
     double scale;
@@ -18,6 +18,10 @@ struct fs_pace {
 
 /* `scale` multiplies the window of a fast link, for a transport with a longer round trip. */
 void fs_pace_start(struct fs_pace *pace, double scale, uint64_t now);
+
+/* Keeps the window that this many bytes a second call for, as a job that does not back off would.
+ */
+void fs_pace_offer(struct fs_pace *pace, double rate);
 
 /* Counts acknowledged bytes. True if the window changed. */
 bool fs_pace_add(struct fs_pace *pace, uint64_t now, uint64_t bytes);

@@ -52,7 +52,9 @@ struct fs_link_spec {
     uint32_t flow_label;
     bool initiator; /* true at exactly one end */
     bool send, receive;
-    bool chosen_route; /* a single flow, whose route `flow_label` fixes at both ends */
+    bool chosen_route;   /* a single flow, whose route `flow_label` fixes at both ends */
+    bool victim;         /* sends no faster than `offered_rate` */
+    double offered_rate; /* bytes a second that the window stays open for; 0 follows the rate */
 };
 
 /* What the other end needs in order to connect. It travels over MPI. */
@@ -68,6 +70,7 @@ struct fs_link {
     bool lost_data;          /* some of the direction that this end meters never got through */
     struct fs_error failure; /* the first one */
     uint64_t checked_bytes, corrupt_bytes;
+    int64_t allowance; /* bytes that a victim may still send; the transport counts it down */
     uint32_t flow_count;
     struct fs_flow flows[FS_MAX_QPS]; /* as this end sends them; their bytes are the meter's */
 };
@@ -95,7 +98,7 @@ struct fs_transport {
 
     /* Takes over the endpoint's buffers. */
     void (*arm)(struct fs_link *link);
-    /* One small round trip. After a false return it is not called again. */
+    /* One small round trip, also between pumps. After a false return it is not called again. */
     bool (*ping)(struct fs_link *link, uint64_t deadline);
     /* Answers the peer's pings until woken. NULL where the NIC does that. */
     void (*answer)(struct fs_link *link, const struct fs_wakeup *wakeup, uint64_t until);
@@ -110,6 +113,11 @@ static inline uint32_t fs_flows_for(const struct fs_link_spec *spec,
                                     const struct fs_transport_options *options)
 {
     return spec->chosen_route ? 1 : (uint32_t)options->qps;
+}
+
+static inline bool fs_link_may_send(const struct fs_link *link)
+{
+    return !link->spec.victim || link->allowance > 0;
 }
 
 /* Records why a link broke, unless it had already. */

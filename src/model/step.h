@@ -10,14 +10,16 @@
 #include "model/trace.h"
 
 #define FS_MAX_FLOWS 32
+#define FS_MAX_PEERS 16 /* of one port in one step */
 
 /* Why a step ran. */
 enum fs_phase {
     FS_PHASE_SWEEP,
-    FS_PHASE_RETEST,  /* one direction at a time, with known-good partners */
-    FS_PHASE_CONFIRM, /* what recovered, once more in full duplex on all rails */
-    FS_PHASE_TRACE,   /* routes are traced, and no data moves */
-    FS_PHASE_CABLES,  /* one flow a pair, one way, on a chosen route */
+    FS_PHASE_RETEST,   /* one direction at a time, with known-good partners */
+    FS_PHASE_CONFIRM,  /* what recovered, once more in full duplex on all rails */
+    FS_PHASE_TRACE,    /* routes are traced, and no data moves */
+    FS_PHASE_CABLES,   /* one flow a pair, one way, on a chosen route */
+    FS_PHASE_BASELINE, /* what a pattern's ports do without its load */
     FS_PHASE_COUNT,
 };
 
@@ -51,6 +53,7 @@ enum fs_cell_flag {
     FS_CELL_UNSETTLED = 2, /* the step ended while this reading was still moving */
     FS_CELL_PACED = 4,     /* --verify full held the rate down: keep it out of baselines */
     FS_CELL_VERIFIED = 8,  /* the receiver checked the data */
+    FS_CELL_VICTIM = 16,   /* held to a rate; its latency was taken under the step's load */
 };
 
 enum fs_pair_directions {
@@ -65,13 +68,16 @@ struct fs_pair {
     uint8_t directions;
     uint8_t hop_count; /* to trace: the routers between them, where the cabling gives it */
     uint32_t label;    /* chooses the route of a single flow; 0 for the usual several */
+    float gbps;       /* the rate to keep enough in flight for, however little gets through; or 0 */
+    bool victim;      /* is held to that rate */
+    uint8_t rail_xor; /* b's rail, xor `rail` */
 };
 
 struct fs_step {
     uint32_t id; /* counts from 0 with no gaps, across resumes */
     enum fs_phase phase;
     uint32_t attempt; /* the pass of a soak or the round of retests, from 0 */
-    uint32_t offset;  /* t of (i + t) mod M; 0 where there is no single one */
+    uint32_t offset;  /* t of (i + t) mod M, or a pattern's round; 0 where there is no single one */
     double started_at;
     uint64_t nanoseconds; /* how long the load was on */
     enum fs_traffic_pattern pattern;
@@ -100,7 +106,7 @@ struct fs_reading {
     uint32_t latency_ns, latency_p99_ns; /* round trip of a small write; 0 when unknown */
     uint32_t flow_label;                 /* of the first QP, the next counting up; 0 for none */
     uint16_t src, dst;
-    uint8_t rail;
+    uint8_t rail, rail_xor; /* the sender's, and the receiver's xor that */
     uint8_t status;
     uint8_t flags;
     char error[77];     /* the first real error, or "" */

@@ -126,7 +126,7 @@ static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, 
     uint64_t share =
         fs_pace_share(link->pace.window, link->base.spec.receive ? link->peer_pace.window : 0) /
         link->stream_count;
-    if (unacknowledged > share - share / 4)
+    if (unacknowledged > share - share / 4 || !fs_link_may_send(&link->base))
         return 0;
     size_t at = stream->sent % FS_TCP_BUFFER_SIZE;
     size_t wanted = FS_MIN(share - unacknowledged, FS_TCP_BUFFER_SIZE - at);
@@ -138,6 +138,7 @@ static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, 
         return 0;
     }
     stream->sent += (size_t)length;
+    link->base.allowance -= length;
     return (size_t)length;
 }
 
@@ -197,6 +198,7 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
     if (link->pace.window == 0) {
         fs_pace_start(&link->pace, WINDOW_SCALE, now);
         link->peer_pace = link->pace;
+        fs_pace_offer(&link->pace, base->spec.offered_rate);
     }
     for (; now < until && !base->broken && meter->settled == was_settled; now = fs_now()) {
         size_t sent = 0;

@@ -65,6 +65,7 @@ static void begin(uint64_t probe_lag)
     measurement = (struct fs_measurement){.transport = &transport,
                                           .ordered.descriptor = -1,
                                           .progressed = &progressed,
+                                          .probe = (struct fs_probe *)&lag,
                                           .sampled_at = fs_now(),
                                           .sampled_step = UINT32_MAX};
     lag = probe_lag;
