@@ -35,12 +35,17 @@ static bool take_run(void *context, sqlite3_stmt *row, struct fs_error *error)
     return true;
 }
 
-static bool on_rows_of_run(struct fs_store *store, const char *verb, const char *table,
-                           int64_t run_id, int64_t *result, struct fs_error *error)
+/* A dry run reads an older format as it is, without the newer tables. */
+static bool count_rows(struct fs_store *store, const char *table, int64_t run_id, int64_t *rows,
+                       struct fs_error *error)
 {
     char sql[128];
-    snprintf(sql, sizeof sql, "%s FROM %s WHERE run = %lld", verb, table, (long long)run_id);
-    return fs_sql_integer(store, sql, result, error);
+    int64_t exists = 0;
+    snprintf(sql, sizeof sql, "SELECT 1 FROM sqlite_master WHERE name = '%s'", table);
+    if (!fs_sql_integer(store, sql, &exists, error))
+        return false;
+    snprintf(sql, sizeof sql, "SELECT count(*) FROM %s WHERE run = %lld", table, (long long)run_id);
+    return !exists || fs_sql_integer(store, sql, rows, error);
 }
 
 static bool weigh_runs(struct fs_store *store, struct survey *survey, struct fs_error *error)
@@ -49,8 +54,7 @@ static bool weigh_runs(struct fs_store *store, struct survey *survey, struct fs_
     for (size_t i = 0; i < survey->count; i++) {
         for (size_t table = 0; table < FS_COUNT(tables); table++) {
             int64_t rows = 0;
-            if (!on_rows_of_run(store, "SELECT count(*)", tables[table].name, survey->runs[i].id,
-                                &rows, error))
+            if (!count_rows(store, tables[table].name, survey->runs[i].id, &rows, error))
                 return false;
             survey->runs[i].bytes += (double)rows * tables[table].row_bytes;
         }
