@@ -36,7 +36,9 @@ include src/model/local.am
 include src/store/local.am
 include src/topology/local.am
 include src/plan/local.am
+include src/evidence/local.am
 include src/verdict/local.am
+include src/present/local.am
 include src/probe/local.am
 include src/diagnose/local.am
 include src/formats/local.am

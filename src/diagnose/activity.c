@@ -265,25 +265,7 @@ static void choose(struct choice *choice, size_t port)
     }
 }
 
-static void choose_named(struct choice *choice, const struct fs_run *run,
-                         const struct fs_verdict *verdict, enum fs_finding_list list)
-{
-    for (size_t i = 0; i < verdict->finding_count; i++) {
-        const struct fs_finding *finding = &verdict->findings[i];
-        if (finding->list != list || finding->node == FS_NONE)
-            continue;
-        for (uint32_t rail = 0; rail < run->rail_count; rail++) {
-            if (finding->rail != FS_NONE && finding->rail != (int)rail)
-                continue;
-            choose(choice, port_index(run, (uint32_t)finding->node, rail));
-            if (finding->peer != FS_NONE)
-                choose(choice, port_index(run, (uint32_t)finding->peer, rail));
-        }
-    }
-}
-
-static bool look_closely(struct loader *loader, const struct fs_verdict *verdict,
-                         struct fs_error *error)
+static bool look_closely(struct loader *loader, const bool *doubted, struct fs_error *error)
 {
     const struct fs_run *run = loader->run;
     struct fs_activities *activities = loader->activities;
@@ -291,12 +273,12 @@ static bool look_closely(struct loader *loader, const struct fs_verdict *verdict
                             FS_MAX(CLOSE_LOOK_BUDGET / run->step_count, FEWEST_CLOSE_LOOKS)};
     if (!choice.ports)
         return FS_NO_MEMORY(error);
-    choose_named(&choice, run, verdict, FS_STRAGGLERS);
-    choose_named(&choice, run, verdict, FS_SUSPECTS);
     for (size_t port = 0; port < activities->count; port++)
         if (looks_odd(activities, run, port))
             choose(&choice, port);
-    choose_named(&choice, run, verdict, FS_FABRIC);
+    for (size_t port = 0; doubted && port < activities->count; port++)
+        if (doubted[port])
+            choose(&choice, port);
 
     for (size_t port = 0; port < activities->count; port++)
         if (choice.ports[port]) {
@@ -318,8 +300,7 @@ static bool look_closely(struct loader *loader, const struct fs_verdict *verdict
 }
 
 bool fs_activities_load(struct fs_activities *activities, struct fs_store *store,
-                        const struct fs_run *run, const struct fs_verdict *verdict,
-                        struct fs_error *error)
+                        const struct fs_run *run, const bool *doubted, struct fs_error *error)
 {
     size_t ports = (size_t)run->node_count * run->rail_count;
     *activities = (struct fs_activities){.ports = calloc(ports + 1, sizeof *activities->ports)};
@@ -339,7 +320,7 @@ bool fs_activities_load(struct fs_activities *activities, struct fs_store *store
     for (size_t port = 0; port < ports; port++)
         summarise(&activities->ports[port]);
     find_usual(activities, run);
-    return everything || look_closely(&loader, verdict, error);
+    return everything || look_closely(&loader, doubted, error);
 }
 
 void fs_activities_clear(struct fs_activities *activities)

@@ -36,8 +36,7 @@ struct fs_activities {
 
 /* Samples steps for every port, then reads all steps of the ports that look worst. */
 bool fs_activities_load(struct fs_activities *activities, struct fs_store *store,
-                        const struct fs_run *run, const struct fs_verdict *verdict,
-                        struct fs_error *error);
+                        const struct fs_run *run, const bool *doubted, struct fs_error *error);
 void fs_activities_clear(struct fs_activities *activities);
 
 /* The mean rate in the steps that were spent with `partner` alone; 0 if there were none. */

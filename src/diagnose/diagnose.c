@@ -9,7 +9,7 @@
 #include "diagnose/notes.h"
 #include "diagnose/symptom.h"
 
-static void tally_end(struct fs_tally *tally, const struct fs_cell *cell, uint16_t partner)
+static void tally_end(struct fs_cell_tally *tally, const struct fs_cell *cell, uint16_t partner)
 {
     tally->cells++;
     if (cell->status == FS_STATUS_OK || cell->status == FS_STATUS_LOCAL_ERROR)
@@ -33,7 +33,7 @@ static void tally_cells(struct fs_case *known)
     }
 }
 
-static void examine(const struct fs_subject *subject, struct fs_symptoms *symptoms)
+void fs_examine_port(const struct fs_subject *subject, struct fs_symptoms *symptoms)
 {
     symptoms->count = 0;
     fs_examine_optics(subject, symptoms);
@@ -46,14 +46,14 @@ static unsigned trouble_of(const struct fs_finding *finding, const struct fs_sub
 {
     if (finding->kind == FS_KIND_CORRUPTING)
         return FS_TROUBLE_CORRUPTING;
-    const struct fs_tally *tally = subject->tally;
+    const struct fs_cell_tally *tally = subject->tally;
     bool failing = fs_subject_is_down(subject) ||
                    (tally->failed && (isnan(finding->gbps) || 3 * tally->failed >= tally->cells));
     bool slow = !isnan(finding->gbps) || !failing;
     return (failing ? FS_TROUBLE_FAILING : 0U) | (slow ? FS_TROUBLE_SLOW : 0U);
 }
 
-static enum fs_cause first_cause(const struct fs_symptoms *symptoms, unsigned trouble)
+enum fs_cause fs_first_cause(const struct fs_symptoms *symptoms, unsigned trouble)
 {
     for (size_t i = 0; i < symptoms->count; i++)
         if (symptoms->items[i].explains & trouble)
@@ -61,22 +61,13 @@ static enum fs_cause first_cause(const struct fs_symptoms *symptoms, unsigned tr
     return FS_CAUSE_NONE;
 }
 
-/* A port that its switch pauses for most of the time it lost is a victim, and must not be cordoned.
- */
-static bool is_victim(const struct fs_finding *finding, const struct fs_subject *subject)
-{
-    double paused = subject->activity->sustained[FS_SIGNAL_PAUSE_RX_US] / 1e6;
-    return finding->direction != FS_DIRECTION_RX &&
-           paused >= (1 - finding->gbps / finding->baseline_gbps) / 2;
-}
-
 static bool explain_port(struct fs_finding *finding, const struct fs_subject *subject,
                          const char *prefix, enum fs_cause *cause)
 {
     struct fs_symptoms symptoms;
-    examine(subject, &symptoms);
+    fs_examine_port(subject, &symptoms);
     unsigned trouble = trouble_of(finding, subject);
-    *cause = first_cause(&symptoms, trouble);
+    *cause = fs_first_cause(&symptoms, trouble);
     for (size_t i = 0; i < symptoms.count; i++) {
         const struct fs_symptom *symptom = &symptoms.items[i];
         /* Stalls and wrong data that came of another port's fault say nothing of this one. */
@@ -93,7 +84,7 @@ static bool explain_node(const struct fs_case *known, struct fs_finding *finding
 {
     const struct fs_run *run = known->run;
     bool whole = finding->rail == FS_NONE;
-    unsigned votes[FS_CAUSE_NONE + 1] = {0}, ports = 0, victims = 0;
+    unsigned votes[FS_CAUSE_NONE + 1] = {0}, ports = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         struct fs_subject subject = fs_subject_at(known, (uint32_t)finding->node, rail);
         enum fs_port_state state = subject.port->info.state;
@@ -116,16 +107,11 @@ static bool explain_node(const struct fs_case *known, struct fs_finding *finding
         named[subject.port - run->ports] = true;
         votes[cause]++;
         ports++;
-        victims += cause == FS_CAUSE_CONGESTION && is_victim(finding, &subject);
     }
     for (enum fs_cause cause = 0; ports && cause < FS_CAUSE_NONE; cause++)
         if (2 * votes[cause] >= ports)
             fs_finding_set_cause(finding, cause);
-    if (finding->list != FS_STRAGGLERS || !ports || victims < ports)
-        return true;
-    finding->list = FS_SUSPECTS;
-    return fs_finding_add_evidence(finding, "the pauses that it receives account for its low rate, "
-                                            "so it is not proven to be at fault");
+    return true;
 }
 
 /* A setting that is harmless alone may still be the reason for a symptom. */
@@ -181,7 +167,7 @@ static bool add_suspect(const struct fs_subject *subject, const struct fs_sympto
 static bool point_out(const struct fs_subject *subject, struct fs_notes *notes)
 {
     struct fs_symptoms symptoms;
-    examine(subject, &symptoms);
+    fs_examine_port(subject, &symptoms);
     for (size_t i = 0; i < symptoms.count; i++)
         if (symptoms.items[i].alone == FS_SUSPECTS)
             return add_suspect(subject, &symptoms, &symptoms.items[i]);
@@ -240,27 +226,51 @@ static bool diagnose(const struct fs_case *known, bool *named)
     return true;
 }
 
+struct fs_case *fs_case_open(struct fs_store *store, const struct fs_run *run,
+                             struct fs_verdict *verdict, const bool *doubted,
+                             struct fs_error *error)
+{
+    struct fs_case *known = calloc(1, sizeof *known);
+    if (known) {
+        known->run = run;
+        known->verdict = verdict;
+        known->tallies =
+            calloc((size_t)run->node_count * run->rail_count + 1, sizeof *known->tallies);
+    }
+    if (((known && known->tallies && fs_find_norms(known)) || FS_NO_MEMORY(error)) &&
+        fs_activities_load(&known->activities, store, run, doubted, error)) {
+        tally_cells(known);
+        return known;
+    }
+    fs_case_close(known);
+    return NULL;
+}
+
+void fs_case_close(struct fs_case *known)
+{
+    if (!known)
+        return;
+    fs_activities_clear(&known->activities);
+    free(known->tallies);
+    free(known);
+}
+
+bool fs_explain_findings(const struct fs_case *known, struct fs_error *error)
+{
+    bool *named =
+        calloc((size_t)known->run->node_count * known->run->rail_count + 1, sizeof *named);
+    bool done = named && diagnose(known, named);
+    free(named);
+    return done || FS_NO_MEMORY(error);
+}
+
 bool fs_examine_run(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
                     bool unloaded, struct fs_error *error)
 {
-    size_t ports = (size_t)run->node_count * run->rail_count;
-    struct fs_case known = {.run = run, .verdict = verdict, .unloaded = unloaded};
-    known.tallies = calloc(ports + 1, sizeof *known.tallies);
-    bool *named = calloc(ports + 1, sizeof *named);
-    bool done = ((known.tallies && named && fs_find_norms(&known)) || FS_NO_MEMORY(error)) &&
-                fs_activities_load(&known.activities, store, run, verdict, error);
-    if (done) {
-        tally_cells(&known);
-        done = diagnose(&known, named) || FS_NO_MEMORY(error);
-    }
-    fs_activities_clear(&known.activities);
-    free(known.tallies);
-    free(named);
+    struct fs_case *known = fs_case_open(store, run, verdict, NULL, error);
+    if (known)
+        known->unloaded = unloaded;
+    bool done = known && fs_explain_findings(known, error);
+    fs_case_close(known);
     return done;
-}
-
-bool fs_diagnose(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
-                 struct fs_error *error)
-{
-    return fs_examine_run(store, run, verdict, false, error);
 }

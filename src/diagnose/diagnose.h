@@ -5,14 +5,28 @@
 #include <stdio.h>
 
 #include "store/store.h"
+#include "verdict/cases.h"
 #include "verdict/verdict.h"
+
+/* A run's counters and inventory, read once: first to weigh the blame, then to give it a cause. */
+struct fs_case;
+
+/*
+ * `store` is NULL where there are no counters. Of a large run, they are read in full only for ports
+ * that look odd or are `doubted`, which is indexed like run->ports or NULL.
+ */
+struct fs_case *fs_case_open(struct fs_store *store, const struct fs_run *run,
+                             struct fs_verdict *verdict, const bool *doubted,
+                             struct fs_error *error);
+void fs_case_close(struct fs_case *known);
+
+struct fs_port_signs fs_read_signs(const struct fs_case *known, uint32_t node, uint32_t rail);
 
 /*
  * Gives each finding its cause, part and next step, and adds findings for ports that differ from
- * their peers. It never makes a straggler. `store` is NULL where there are no counters.
+ * their peers. It neither makes a straggler nor clears one.
  */
-bool fs_diagnose(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
-                 struct fs_error *error);
+bool fs_explain_findings(const struct fs_case *known, struct fs_error *error);
 
 /* Follows the pauses that ports send during a sweep. */
 struct fs_storm_guard;

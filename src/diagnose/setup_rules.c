@@ -35,7 +35,7 @@ static void contrast(const struct fs_subject *subject, struct fs_symptoms *sympt
 
 static void examine_cells(const struct fs_subject *subject, struct fs_symptoms *symptoms)
 {
-    const struct fs_tally *tally = subject->tally;
+    const struct fs_cell_tally *tally = subject->tally;
     struct fs_symptom corrupt = {FS_CAUSE_CORRUPTION, FS_TROUBLE_CORRUPTING,
                                  .alone = FS_EVIDENCE_ONLY};
     struct fs_symptom stalled = {FS_CAUSE_MTU_BLACK_HOLE, FS_TROUBLE_FAILING,

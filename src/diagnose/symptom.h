@@ -67,7 +67,7 @@ struct fs_norm {
 };
 
 /* How one port's cells ended. */
-struct fs_tally {
+struct fs_cell_tally {
     uint32_t cells, failed, stalled, corrupt;
     uint16_t stalled_with;
     bool stalled_with_several;
@@ -78,7 +78,7 @@ struct fs_case {
     struct fs_verdict *verdict;
     bool unloaded; /* --check: no rate can clear a port, so its set-up alone is judged */
     struct fs_activities activities;
-    struct fs_tally *tallies; /* indexed like run->ports */
+    struct fs_cell_tally *tallies; /* indexed like run->ports */
     struct fs_norm norms[FS_MAX_RAILS][FS_TRAIT_COUNT];
 };
 
@@ -90,7 +90,7 @@ struct fs_subject {
     uint32_t node, rail;
     const struct fs_port *port;
     const struct fs_activity *activity;
-    const struct fs_tally *tally;
+    const struct fs_cell_tally *tally;
     const struct fs_norm *norms; /* of its rail */
 };
 
@@ -98,7 +98,10 @@ struct fs_subject fs_subject_at(const struct fs_case *known, uint32_t node, uint
 bool fs_subject_is_down(const struct fs_subject *subject);
 double fs_subject_floor(const struct fs_subject *subject, unsigned signal);
 
-/* Called in this order, since later rules build on earlier symptoms. */
+void fs_examine_port(const struct fs_subject *subject, struct fs_symptoms *symptoms);
+enum fs_cause fs_first_cause(const struct fs_symptoms *symptoms, unsigned trouble);
+
+/* Its parts, called in this order, since later rules build on earlier symptoms. */
 void fs_examine_optics(const struct fs_subject *subject, struct fs_symptoms *symptoms);
 void fs_examine_counters(const struct fs_subject *subject, struct fs_symptoms *symptoms);
 void fs_examine_setup(const struct fs_subject *subject, struct fs_symptoms *symptoms);
@@ -118,7 +121,7 @@ bool fs_explain_fabric(const struct fs_case *known, struct fs_finding *finding);
 /* Names the port as a technician finds it. */
 void fs_describe_part(const struct fs_port *port, char part[FS_DETAIL_SIZE]);
 
-/* fs_diagnose, for a run that is `unloaded` or not. */
+/* Opens the case, explains the findings and closes it, for a run that is `unloaded` or not. */
 bool fs_examine_run(struct fs_store *store, const struct fs_run *run, struct fs_verdict *verdict,
                     bool unloaded, struct fs_error *error);
 

@@ -13,10 +13,10 @@ enum meaning {
 
 static enum meaning meaning_of(const char *word)
 {
-    if (fs_heading_names_side(word, FS_SIDE_SRC) ||
+    if (fs_heading_names_side(word, FS_END_SRC) ||
         fs_heading_is(word, "senders|sources|clients|send|sends|sent|sending|transmit"))
         return SENDING;
-    if (fs_heading_names_side(word, FS_SIDE_DST) ||
+    if (fs_heading_names_side(word, FS_END_DST) ||
         fs_heading_is(word,
                       "receivers|destinations|servers|recv|receive|receives|received|receiving"))
         return RECEIVING;

@@ -59,7 +59,7 @@ static int find_compound(const struct fs_row *row, const char *sides, const char
     return -1;
 }
 
-bool fs_heading_names_side(const char *heading, enum fs_side side)
+bool fs_heading_names_side(const char *heading, enum fs_pair_end side)
 {
     for (size_t i = 0; i < FS_COUNT(families); i++)
         if (is_compound(heading, families[i][side], NAME_WORDS))
@@ -67,7 +67,7 @@ bool fs_heading_names_side(const char *heading, enum fs_side side)
     return false;
 }
 
-static int find_host(const struct fs_row *row, size_t family, enum fs_side side)
+static int find_host(const struct fs_row *row, size_t family, enum fs_pair_end side)
 {
     /* "tx" alone heads a rate. */
     bool needs_noun = family == FS_COUNT(families) - 1;
@@ -80,7 +80,7 @@ static int find_host(const struct fs_row *row, size_t family, enum fs_side side)
 }
 
 /* Of any family, but not the column `taken`. */
-static int find_any_host(const struct fs_row *row, enum fs_side side, int taken)
+static int find_any_host(const struct fs_row *row, enum fs_pair_end side, int taken)
 {
     for (size_t family = 0; family < FS_COUNT(families); family++) {
         int column = find_host(row, family, side);
@@ -132,7 +132,7 @@ static bool has_number(const struct fs_row *row)
 bool fs_list_is_header(const struct fs_row *row, const struct fs_row *next, const void *options)
 {
     const struct fs_import_options *given = options;
-    int src = find_any_host(row, FS_SIDE_SRC, -1), dst = find_any_host(row, FS_SIDE_DST, -1);
+    int src = find_any_host(row, FS_END_SRC, -1), dst = find_any_host(row, FS_END_DST, -1);
     if ((src < 0 || dst < 0) && given->src_column && given->dst_column && !has_number(row) &&
         (has_number(next) || row->written == next->written) && row->count > 2) {
         src = find_given(row, given->src_column);
@@ -194,7 +194,7 @@ static bool find_hosts(const struct fs_row *row, const struct fs_import_options 
     bool given = options->src_column || options->dst_column;
     int chosen = -1;
     for (size_t family = 0; family < FS_COUNT(families) && chosen != OWN_FAMILY; family++) {
-        int from = find_host(row, family, FS_SIDE_SRC), to = find_host(row, family, FS_SIDE_DST);
+        int from = find_host(row, family, FS_END_SRC), to = find_host(row, family, FS_END_DST);
         if (from < 0 || to < 0)
             continue;
         if (chosen >= 0 && !(options->src_column && options->dst_column))
@@ -208,8 +208,8 @@ static bool find_hosts(const struct fs_row *row, const struct fs_import_options 
         *dst = to;
     }
     if (chosen < 0) {
-        *src = find_any_host(row, FS_SIDE_SRC, -1);
-        *dst = find_any_host(row, FS_SIDE_DST, *src);
+        *src = find_any_host(row, FS_END_SRC, -1);
+        *dst = find_any_host(row, FS_END_DST, *src);
     }
     header->by_role = chosen == ROLE_FAMILY && !given;
     return true;
@@ -226,11 +226,11 @@ static bool apply_host_options(const struct fs_row *row, const struct fs_import_
         return false;
     if ((from >= 0 && from == *dst) || (to >= 0 && to == *src) ||
         (from >= 0 && is_compound(fs_row_field(row, from), "server|dst", ADDRESS_WORDS))) {
-        int host = *src, device = header->devices[FS_SIDE_SRC];
+        int host = *src, device = header->devices[FS_END_SRC];
         *src = *dst;
         *dst = host;
-        header->devices[FS_SIDE_SRC] = header->devices[FS_SIDE_DST];
-        header->devices[FS_SIDE_DST] = device;
+        header->devices[FS_END_SRC] = header->devices[FS_END_DST];
+        header->devices[FS_END_DST] = device;
     }
     *src = from >= 0 ? from : *src;
     *dst = to >= 0 ? to : *dst;
@@ -245,7 +245,7 @@ static bool apply_device_option(const struct fs_row *row, const char *option,
         return true;
     if (strcmp(option, "none") != 0 && !take_given(row, "device-column", option, &column, error))
         return false;
-    header->devices[FS_SIDE_SRC] = header->devices[FS_SIDE_DST] = column;
+    header->devices[FS_END_SRC] = header->devices[FS_END_DST] = column;
     return true;
 }
 
@@ -254,14 +254,14 @@ static void find_devices(const struct fs_row *row, struct fs_list_header *header
     static const char *const things[] = {DEVICE_WORDS, INTERFACE_WORDS};
     int *devices = header->devices;
     for (size_t i = 0; i < FS_COUNT(things) && devices[0] < 0 && devices[1] < 0; i++) {
-        for (int side = FS_SIDE_SRC; side <= FS_SIDE_DST; side++) {
+        for (int side = FS_END_SRC; side <= FS_END_DST; side++) {
             for (size_t family = 0; family < FS_COUNT(families) && devices[side] < 0; family++)
                 devices[side] = find_compound(row, families[family][side], things[i]);
             if (devices[side] < 0)
                 devices[side] = find_compound(row, things[i], "|name");
         }
     }
-    for (int side = FS_SIDE_SRC; side <= FS_SIDE_DST; side++)
+    for (int side = FS_END_SRC; side <= FS_END_DST; side++)
         if (devices[side] < 0)
             devices[side] = devices[!side];
 }
@@ -459,7 +459,7 @@ bool fs_list_assume_header(struct fs_import *import, const struct fs_row *first_
     columns[FS_COLUMN_DST] = is_oracle ? 0 : 1;
     columns[FS_COLUMN_GBPS] = is_oracle ? 3 : 2;
     if (is_oracle)
-        header->devices[FS_SIDE_SRC] = header->devices[FS_SIDE_DST] = 2;
+        header->devices[FS_END_SRC] = header->devices[FS_END_DST] = 2;
     else if (header->width == 4 && !is_result(first_row->fields[3]) &&
              fs_rate_unit(first_row->fields[3]) != 0)
         header->unit = 3;

@@ -5,9 +5,9 @@
 #include "formats/columns.h"
 #include "formats/importer.h"
 
-enum fs_side {
-    FS_SIDE_SRC,
-    FS_SIDE_DST,
+enum fs_pair_end {
+    FS_END_SRC,
+    FS_END_DST,
 };
 
 /* A column that the list lacks is -1. */
@@ -25,7 +25,7 @@ struct fs_list_header {
 };
 
 /* "client", "src_host" and the like. */
-bool fs_heading_names_side(const char *heading, enum fs_side side);
+bool fs_heading_names_side(const char *heading, enum fs_pair_end side);
 
 /* Tests for fs_table_search, whose context is the import's options. */
 bool fs_list_is_header(const struct fs_row *row, const struct fs_row *next, const void *options);

@@ -66,9 +66,9 @@ static bool take_rail(struct fs_import *import, const struct fs_list_header *hea
                       const struct fs_row *row, const char *rail, struct fs_imported_cell *cell,
                       struct fs_error *error)
 {
-    const char *src_device = fs_row_field(row, header->devices[FS_SIDE_SRC]);
-    const char *dst_device = fs_row_field(row, header->devices[FS_SIDE_DST]);
-    if (header->columns[FS_COLUMN_RAIL] < 0 && header->devices[FS_SIDE_SRC] >= 0)
+    const char *src_device = fs_row_field(row, header->devices[FS_END_SRC]);
+    const char *dst_device = fs_row_field(row, header->devices[FS_END_DST]);
+    if (header->columns[FS_COLUMN_RAIL] < 0 && header->devices[FS_END_SRC] >= 0)
         return fs_import_devices(import, src_device, dst_device, cell, error);
     if (isalpha((unsigned char)*rail))
         return fs_import_devices(import, rail, rail, cell, error);

@@ -11,6 +11,7 @@
 #include "model/facts.h"
 #include "model/step.h"
 
+#define FS_NONE (-1) /* for a node, rail or leaf */
 #define FS_MAX_NODES 4096
 #define FS_MAX_RAILS 32
 #define FS_NAME_SIZE 256
@@ -189,6 +190,11 @@ static inline const char *fs_port_name(const struct fs_port_info *port)
 static inline struct fs_port *fs_run_port(const struct fs_run *run, uint32_t node, uint32_t rail)
 {
     return &run->ports[(size_t)node * run->rail_count + rail];
+}
+
+static inline bool fs_run_is_software(const struct fs_run *run)
+{
+    return run->source == FS_SOURCE_TCP || run->source == FS_SOURCE_SOFT_ROCE;
 }
 
 static inline bool fs_run_port_usable(const struct fs_run *run, uint32_t node, uint32_t rail)

@@ -132,7 +132,8 @@ static bool refresh_survey(struct fs_planner *planner)
             usable += fs_run_port_usable(run, node, rail);
     if (!planner->survey || usable != planner->surveyed_ports) {
         fs_survey_destroy(planner->survey);
-        planner->survey = fs_survey_create(run, planner->options.verdict);
+        planner->survey = fs_survey_create(
+            run, fs_verdict_options_resolve(planner->options.verdict, run).threshold);
         planner->surveyed_ports = usable;
     }
     return planner->survey != NULL;
@@ -149,7 +150,8 @@ static enum fs_plan_answer next_retest_step(struct fs_planner *planner, struct f
     if (options->max_seconds > 0 &&
         planner->elapsed_seconds + options->retest_seconds > options->max_seconds)
         return FS_PLAN_DONE;
-    struct fs_cases *cases = refresh_survey(planner) ? fs_cases_create(planner->survey) : NULL;
+    struct fs_cases *cases =
+        refresh_survey(planner) ? fs_cases_create(planner->survey, NULL) : NULL;
     if (!cases)
         return FS_PLAN_ERROR;
     plan->step.attempt = retest_steps_run(planner->run);

@@ -53,6 +53,10 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
     for (size_t i = 0; i < finding->member_count; i++)
         members = append(members, node_name(run, finding->members[i]));
 
+    json_t *leaves = finding->switches.count ? json_array() : NULL;
+    for (size_t i = 0; i < finding->switches.count; i++)
+        leaves = append(leaves, text_or_null(finding->switches.names[i]));
+
     const char *guid = "";
     if (finding->node != FS_NONE && finding->rail != FS_NONE)
         guid = fs_run_port(run, (uint32_t)finding->node, (uint32_t)finding->rail)->info.guid;
@@ -61,7 +65,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         direction = FS_DIRECTION_BOTH;
 
     /* clang-format off */
-    return json_pack("{so so so so so so so so so so so so so so}",
+    return json_pack("{so so so so so so so so so so so so so so so*}",
         "node", node_name(run, finding->node),
         "rail", finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
         "direction", text_or_null(fs_direction_names[direction]),
@@ -75,7 +79,8 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         "part", text_or_null(finding->part),
         "guid", text_or_null(guid),
         "peer", node_name(run, finding->peer),
-        "members", members);
+        "members", members,
+        "leaves", leaves);
     /* clang-format on */
 }
 
@@ -92,12 +97,13 @@ static json_t *list_json(const struct fs_verdict *verdict, const struct fs_run *
 json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run)
 {
     /* clang-format off */
-    json_t *coverage = json_pack("{sb sI sI sI sI}",
+    json_t *coverage = json_pack("{sb sI sI sI sI sI}",
         "finished", run->finished,
         "nodes", (json_int_t)run->node_count,
         "rails", (json_int_t)run->rail_count,
         "cells_measured", (json_int_t)verdict->cells_measured,
-        "cells_possible", (json_int_t)verdict->cells_possible);
+        "cells_possible", (json_int_t)verdict->cells_possible,
+        "topology_nodes", (json_int_t)verdict->topology_nodes);
     return json_pack("{si sI ss so so so so so so ss ss sf sf so so}",
         "format", FORMAT,
         "run", (json_int_t)run->id,

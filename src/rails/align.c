@@ -8,10 +8,10 @@
 #define MAX_MODELS 16
 
 struct alignment {
-    struct fs_survey *survey;
-    const struct fs_layout *models[MAX_MODELS]; /* placed layouts to compare others with */
+    struct fs_rail_census *survey;
+    const struct fs_rail_layout *models[MAX_MODELS]; /* placed layouts to compare others with */
     size_t model_count, placed_hosts;
-    struct fs_layout *layout; /* the one being placed */
+    struct fs_rail_layout *layout; /* the one being placed */
     bool taken[FS_MAX_COLUMNS];
 };
 
@@ -22,7 +22,7 @@ struct choice {
     bool idle_too;
 };
 
-static bool slot_is_active(const struct fs_layout *layout, const struct fs_slot *slot)
+static bool slot_is_active(const struct fs_rail_layout *layout, const struct fs_slot *slot)
 {
     return slot->used * 2 >= layout->host_count;
 }
@@ -32,7 +32,7 @@ static bool column_is_active(const struct alignment *alignment, int column)
     return alignment->survey->columns[column].used * 2 > alignment->placed_hosts;
 }
 
-static void begin(struct alignment *alignment, struct fs_layout *layout)
+static void begin(struct alignment *alignment, struct fs_rail_layout *layout)
 {
     alignment->layout = layout;
     memset(alignment->taken, 0, sizeof alignment->taken);
@@ -49,14 +49,14 @@ static void take(struct alignment *alignment, struct fs_slot *slot, int column)
 
 static void take_new_column(struct alignment *alignment, struct fs_slot *slot)
 {
-    struct fs_survey *survey = alignment->survey;
+    struct fs_rail_census *survey = alignment->survey;
     if (survey->column_count == FS_MAX_COLUMNS)
         return;
     survey->columns[survey->column_count] = (struct fs_column){slot->port, 0, FS_NONE, FS_NO_RAIL};
     take(alignment, slot, survey->column_count++);
 }
 
-static bool is_complete(const struct fs_layout *layout)
+static bool is_complete(const struct fs_rail_layout *layout)
 {
     for (size_t i = 0; i < layout->width; i++)
         if (layout->slots[i].column == FS_NONE && slot_is_active(layout, &layout->slots[i]))
@@ -66,7 +66,7 @@ static bool is_complete(const struct fs_layout *layout)
 
 static void finish(struct alignment *alignment, bool may_be_model)
 {
-    struct fs_layout *layout = alignment->layout;
+    struct fs_rail_layout *layout = alignment->layout;
     for (const struct fs_slot *slot = layout->slots; slot < layout->slots + layout->width; slot++) {
         if (slot->column == FS_NONE)
             continue;
@@ -82,7 +82,8 @@ static void finish(struct alignment *alignment, bool may_be_model)
 }
 
 /* The position in `model` of each slot's PCI address, or FS_NONE. Returns how many it has. */
-static size_t find_twins(const struct fs_layout *layout, const struct fs_layout *model, int *twins)
+static size_t find_twins(const struct fs_rail_layout *layout, const struct fs_rail_layout *model,
+                         int *twins)
 {
     size_t shared = 0;
     for (size_t i = 0, j = 0; i < layout->width; i++) {
@@ -97,7 +98,7 @@ static size_t find_twins(const struct fs_layout *layout, const struct fs_layout 
 }
 
 /* The same card as one of the model's, whether it is set to InfiniBand or to Ethernet. */
-static bool has_card(const struct fs_layout *model, const struct fs_port_info *port)
+static bool has_card(const struct fs_rail_layout *model, const struct fs_port_info *port)
 {
     for (const struct fs_slot *slot = model->slots; slot < model->slots + model->width; slot++)
         if (port->pci[0] && strcmp(slot->port->pci, port->pci) == 0 &&
@@ -110,7 +111,7 @@ static bool has_card(const struct fs_layout *model, const struct fs_port_info *p
  * How many PCI addresses the two share if they are one kind of machine, else 0. They are when one
  * only lacks cards, or when each lacks one and counting off would shift some ports but not all.
  */
-static size_t kinship(const struct fs_layout *layout, const struct fs_layout *model)
+static size_t kinship(const struct fs_rail_layout *layout, const struct fs_rail_layout *model)
 {
     int twins[FS_MAX_NODE_PORTS];
     size_t shared = find_twins(layout, model, twins), in_step = 0, other_mode = 0;
@@ -127,7 +128,7 @@ static size_t kinship(const struct fs_layout *layout, const struct fs_layout *mo
 /* A slot joins its net's column where the net has just one, and may found it if it has none. */
 static void place_by_net(struct alignment *alignment, struct fs_slot *slot, bool may_found)
 {
-    const struct fs_survey *survey = alignment->survey;
+    const struct fs_rail_census *survey = alignment->survey;
     int found = FS_NONE, matches = 0;
     for (int column = 0; column < survey->column_count; column++)
         if (survey->columns[column].net == slot->net) {
@@ -142,7 +143,7 @@ static void place_by_net(struct alignment *alignment, struct fs_slot *slot, bool
 
 static void place_rest_by_net(struct alignment *alignment, bool may_found)
 {
-    struct fs_layout *layout = alignment->layout;
+    struct fs_rail_layout *layout = alignment->layout;
     for (struct fs_slot *slot = layout->slots; slot < layout->slots + layout->width; slot++)
         if (slot->column == FS_NONE && slot->net != FS_NONE)
             place_by_net(alignment, slot, may_found);
@@ -155,10 +156,10 @@ static bool is_chosen(const struct choice *choice, const struct fs_slot *slot, i
 }
 
 /* Pairs the chosen free slots of both in order, if they are equally many. */
-static void count_off(struct alignment *alignment, const struct fs_layout *model,
+static void count_off(struct alignment *alignment, const struct fs_rail_layout *model,
                       struct choice choice)
 {
-    struct fs_layout *layout = alignment->layout;
+    struct fs_rail_layout *layout = alignment->layout;
     struct fs_slot *slots[FS_MAX_NODE_PORTS];
     int columns[FS_MAX_NODE_PORTS];
     size_t slot_count = 0, column_count = 0;
@@ -189,10 +190,10 @@ static void count_off(struct alignment *alignment, const struct fs_layout *model
         take(alignment, slots[i], columns[i]);
 }
 
-static void place_like(struct alignment *alignment, struct fs_layout *layout,
-                       const struct fs_layout *model)
+static void place_like(struct alignment *alignment, struct fs_rail_layout *layout,
+                       const struct fs_rail_layout *model)
 {
-    const struct fs_survey *survey = alignment->survey;
+    const struct fs_rail_census *survey = alignment->survey;
     begin(alignment, layout);
     for (int net = 0; net < survey->net_count; net++)
         count_off(alignment, model, (struct choice){net, survey->nets[net]->link_layer, false});
@@ -206,9 +207,9 @@ static void place_like(struct alignment *alignment, struct fs_layout *layout,
     }
 }
 
-static void place_as_kin(struct alignment *alignment, struct fs_layout *layout)
+static void place_as_kin(struct alignment *alignment, struct fs_rail_layout *layout)
 {
-    const struct fs_layout *model = NULL;
+    const struct fs_rail_layout *model = NULL;
     size_t most = 0;
     for (size_t i = 0; i < alignment->model_count; i++) {
         size_t shared = kinship(layout, alignment->models[i]);
@@ -247,7 +248,7 @@ static bool is_known_link_layer(const struct alignment *alignment, const char *l
     return false;
 }
 
-static void place_as_stranger(struct alignment *alignment, struct fs_layout *layout)
+static void place_as_stranger(struct alignment *alignment, struct fs_rail_layout *layout)
 {
     begin(alignment, layout);
     for (size_t i = 0; i < alignment->model_count && !is_complete(layout); i++)
@@ -262,16 +263,16 @@ static void place_as_stranger(struct alignment *alignment, struct fs_layout *lay
     finish(alignment, true);
 }
 
-void fs_survey_align(struct fs_survey *survey)
+void fs_survey_align(struct fs_rail_census *survey)
 {
     struct alignment alignment = {.survey = survey};
-    struct fs_layout *end = survey->layouts + survey->layout_count;
+    struct fs_rail_layout *end = survey->layouts + survey->layout_count;
     size_t models_tried = 0;
-    for (struct fs_layout *layout = survey->layouts; layout < end; layout++) {
+    for (struct fs_rail_layout *layout = survey->layouts; layout < end; layout++) {
         /* Equal addresses are better evidence than equal counts, so they go first. */
         while (models_tried < alignment.model_count) {
             models_tried = alignment.model_count;
-            for (struct fs_layout *other = layout; other < end; other++)
+            for (struct fs_rail_layout *other = layout; other < end; other++)
                 if (!other->placed)
                     place_as_kin(&alignment, other);
         }

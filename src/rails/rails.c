@@ -9,19 +9,19 @@
 
 /* One node's ports on their way into the columns that are rails. */
 struct seating {
-    const struct fs_survey *survey;
+    const struct fs_rail_census *survey;
     const struct fs_slot *slots;
-    struct fs_member *members;
+    struct fs_rail_member *members;
     size_t width;
     bool taken[FS_MAX_COLUMNS];
 };
 
 /* Between two nodes, a port that is up on one and down on the other is a fault, not a spare. */
-static void choose_rails(struct fs_survey *survey)
+static void choose_rails(struct fs_rail_census *survey)
 {
     size_t present[FS_MAX_COLUMNS] = {0};
     for (size_t i = 0; i < survey->layout_count; i++) {
-        const struct fs_layout *layout = &survey->layouts[i];
+        const struct fs_rail_layout *layout = &survey->layouts[i];
         for (size_t j = 0; j < layout->width; j++)
             if (layout->slots[j].column != FS_NONE)
                 present[layout->slots[j].column] += layout->host_count;
@@ -39,14 +39,15 @@ static bool is_free(const struct seating *seating, int column)
            seating->survey->columns[column].rail != FS_NO_RAIL;
 }
 
-static void seat(struct seating *seating, struct fs_member *member, int column)
+static void seat(struct seating *seating, struct fs_rail_member *member, int column)
 {
     member->column = column;
     seating->taken[column] = true;
 }
 
 /* The first free rail that is in the port's net, or with `any_net` on its link layer. */
-static int free_column(const struct seating *seating, const struct fs_member *member, bool any_net)
+static int free_column(const struct seating *seating, const struct fs_rail_member *member,
+                       bool any_net)
 {
     for (int i = 0; i < seating->survey->column_count; i++) {
         const struct fs_column *column = &seating->survey->columns[i];
@@ -58,7 +59,7 @@ static int free_column(const struct seating *seating, const struct fs_member *me
 }
 
 /* An Ethernet subnet joins all its ports. Separate InfiniBand fabrics often share a prefix. */
-static bool net_decides(const struct fs_survey *survey, const struct fs_member *member)
+static bool net_decides(const struct fs_rail_census *survey, const struct fs_rail_member *member)
 {
     if (member->net == FS_NONE)
         return false;
@@ -71,7 +72,7 @@ static bool net_decides(const struct fs_survey *survey, const struct fs_member *
 static void seat_by_slot(struct seating *seating, bool any_net)
 {
     for (size_t i = 0; i < seating->width; i++) {
-        struct fs_member *member = &seating->members[i];
+        struct fs_rail_member *member = &seating->members[i];
         int column = seating->slots[i].column;
         if (member->column == FS_NONE && is_free(seating, column) &&
             (any_net ||
@@ -82,8 +83,8 @@ static void seat_by_slot(struct seating *seating, bool any_net)
 
 static void seat_by_net(struct seating *seating)
 {
-    for (struct fs_member *member = seating->members; member < seating->members + seating->width;
-         member++) {
+    for (struct fs_rail_member *member = seating->members;
+         member < seating->members + seating->width; member++) {
         if (member->column != FS_NONE || !net_decides(seating->survey, member))
             continue;
         int column = free_column(seating, member, false);
@@ -96,7 +97,7 @@ static void seat_by_net(struct seating *seating)
 static void set_aside_guesses(struct seating *seating)
 {
     for (size_t i = 0; i < seating->width; i++) {
-        struct fs_member *member = &seating->members[i];
+        struct fs_rail_member *member = &seating->members[i];
         struct fs_port_info *port = member->candidate->port;
         if (member->column != FS_NONE || seating->slots[i].column != FS_NONE ||
             !fs_port_in_use(port))
@@ -114,7 +115,7 @@ static void set_aside_guesses(struct seating *seating)
     }
 }
 
-static bool is_displaced(const struct fs_survey *survey, const struct fs_member *member)
+static bool is_displaced(const struct fs_rail_census *survey, const struct fs_rail_member *member)
 {
     return member->column != FS_NONE && member->candidate->port->subnet[0] &&
            survey->columns[member->column].net != FS_NONE &&
@@ -127,11 +128,11 @@ static bool is_displaced(const struct fs_survey *survey, const struct fs_member 
  */
 static bool judge_displaced(const struct seating *seating)
 {
-    const struct fs_survey *survey = seating->survey;
-    const struct fs_member *end = seating->members + seating->width;
+    const struct fs_rail_census *survey = seating->survey;
+    const struct fs_rail_member *end = seating->members + seating->width;
     size_t at_home = 0, away = 0;
     bool shared = false;
-    for (const struct fs_member *member = seating->members; member < end; member++) {
+    for (const struct fs_rail_member *member = seating->members; member < end; member++) {
         if (member->column == FS_NONE || !member->candidate->port->subnet[0])
             continue;
         at_home += member->net != FS_NONE && !is_displaced(survey, member);
@@ -139,7 +140,7 @@ static bool judge_displaced(const struct seating *seating)
         shared |= member->net == FS_NONE && member->shared;
     }
     bool routed = away >= at_home && (away >= 2 || shared);
-    for (const struct fs_member *member = seating->members; member < end; member++) {
+    for (const struct fs_rail_member *member = seating->members; member < end; member++) {
         struct fs_port_info *port = member->candidate->port;
         if (is_displaced(survey, member) && (!routed || member->net != FS_NONE) &&
             port->state == FS_PORT_OK)
@@ -153,11 +154,11 @@ static bool judge_displaced(const struct seating *seating)
 }
 
 /* Returns whether any node lies beyond a router. */
-static bool seat_all(const struct fs_survey *survey)
+static bool seat_all(const struct fs_rail_census *survey)
 {
     bool routed = false;
     for (size_t i = 0; i < survey->layout_count; i++) {
-        const struct fs_layout *layout = &survey->layouts[i];
+        const struct fs_rail_layout *layout = &survey->layouts[i];
         for (size_t j = 0; j < layout->host_count; j++) {
             struct seating seating = {
                 survey, layout->slots, layout->hosts[j].members, layout->width, {false}};
@@ -180,7 +181,7 @@ static bool comes_before(const struct fs_column *left, const struct fs_column *r
     return order ? order < 0 : left < right;
 }
 
-static struct fs_rail_match number_rails(struct fs_survey *survey, bool routed)
+static struct fs_rail_match number_rails(struct fs_rail_census *survey, bool routed)
 {
     struct fs_column *end = survey->columns + survey->column_count;
     uint32_t count = 0;
@@ -198,7 +199,7 @@ static struct fs_rail_match number_rails(struct fs_survey *survey, bool routed)
         }
     }
     for (size_t i = 0; i < survey->member_count; i++) {
-        const struct fs_member *member = &survey->members[i];
+        const struct fs_rail_member *member = &survey->members[i];
         member->candidate->rail =
             member->column == FS_NONE ? FS_NO_RAIL : survey->columns[member->column].rail;
     }
@@ -216,7 +217,7 @@ static bool match_switched(struct fs_rail_candidate *candidates, size_t count,
     for (size_t i = 0; i < count; i++)
         if (!candidates[i].switchless)
             switched[taken++] = candidates[i];
-    struct fs_survey *survey = fs_rail_survey_create(switched, taken, error);
+    struct fs_rail_census *survey = fs_rail_survey_create(switched, taken, error);
     bool matched = survey != NULL;
     if (matched) {
         fs_survey_align(survey);

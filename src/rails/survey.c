@@ -9,7 +9,7 @@
 
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
-static const struct fs_port_info *port_of(const struct fs_member *member)
+static const struct fs_port_info *port_of(const struct fs_rail_member *member)
 {
     return member->candidate->port;
 }
@@ -34,14 +34,14 @@ static int compare_subnets(const struct fs_port_info *left, const struct fs_port
 
 static int by_subnet_then_node(const void *a, const void *b)
 {
-    const struct fs_member *left = a, *right = b;
+    const struct fs_rail_member *left = a, *right = b;
     int order = compare_subnets(port_of(left), port_of(right));
     return order ? order : COMPARE(left->candidate->node, right->candidate->node);
 }
 
 static int by_node_then_position(const void *a, const void *b)
 {
-    const struct fs_member *left = a, *right = b;
+    const struct fs_rail_member *left = a, *right = b;
     int order = COMPARE(left->candidate->node, right->candidate->node);
     if (!order)
         order = fs_port_position_compare(port_of(left), port_of(right));
@@ -72,14 +72,14 @@ static int by_layout(const void *a, const void *b)
 
 static int most_common_first(const void *a, const void *b)
 {
-    const struct fs_layout *left = a, *right = b;
+    const struct fs_rail_layout *left = a, *right = b;
     int order = COMPARE(right->host_count, left->host_count);
     if (!order)
         order = COMPARE(right->used, left->used);
     return order ? order : by_layout(right->hosts, left->hosts);
 }
 
-static size_t count_nodes(const struct fs_member *members, size_t count)
+static size_t count_nodes(const struct fs_rail_member *members, size_t count)
 {
     size_t nodes = count > 0;
     for (size_t i = 1; i < count; i++)
@@ -87,9 +87,9 @@ static size_t count_nodes(const struct fs_member *members, size_t count)
     return nodes;
 }
 
-static void find_nets(struct fs_survey *survey)
+static void find_nets(struct fs_rail_census *survey)
 {
-    struct fs_member *members = survey->members;
+    struct fs_rail_member *members = survey->members;
     size_t count = survey->member_count, all_nodes = count_nodes(members, count);
     qsort(members, count, sizeof *members, by_subnet_then_node);
     for (size_t start = 0, end = 0; start < count; start = end) {
@@ -109,11 +109,11 @@ static void find_nets(struct fs_survey *survey)
                 members[i].net = net;
 }
 
-static bool find_hosts(struct fs_survey *survey, struct fs_error *error)
+static bool find_hosts(struct fs_rail_census *survey, struct fs_error *error)
 {
     qsort(survey->members, survey->member_count, sizeof *survey->members, by_node_then_position);
     for (size_t i = 0; i < survey->member_count; i++) {
-        struct fs_member *member = &survey->members[i];
+        struct fs_rail_member *member = &survey->members[i];
         if (i == 0 || member->candidate->node != member[-1].candidate->node)
             survey->hosts[survey->host_count++].members = member;
         if (++survey->hosts[survey->host_count - 1].width > FS_MAX_NODE_PORTS)
@@ -124,12 +124,12 @@ static bool find_hosts(struct fs_survey *survey, struct fs_error *error)
 }
 
 /* A slot is in the net that its ports are most often in, if at least half of them are in any. */
-static struct fs_slot poll_slot(const struct fs_layout *layout, size_t position, int net_count)
+static struct fs_slot poll_slot(const struct fs_rail_layout *layout, size_t position, int net_count)
 {
     struct fs_slot slot = {port_of(&layout->hosts->members[position]), 0, FS_NONE, FS_NONE};
     size_t votes[FS_MAX_NETS] = {0}, inside = 0, outside = 0;
     for (size_t i = 0; i < layout->host_count; i++) {
-        const struct fs_member *member = &layout->hosts[i].members[position];
+        const struct fs_rail_member *member = &layout->hosts[i].members[position];
         slot.used += fs_port_in_use(port_of(member));
         if (member->net != FS_NONE) {
             votes[member->net]++;
@@ -151,7 +151,7 @@ static struct fs_slot poll_slot(const struct fs_layout *layout, size_t position,
     return slot;
 }
 
-static void find_layouts(struct fs_survey *survey)
+static void find_layouts(struct fs_rail_census *survey)
 {
     qsort(survey->hosts, survey->host_count, sizeof *survey->hosts, by_layout);
     struct fs_slot *free_slots = survey->slots;
@@ -159,8 +159,8 @@ static void find_layouts(struct fs_survey *survey)
         struct fs_host *first = &survey->hosts[start];
         while (end < survey->host_count && by_layout(first, &survey->hosts[end]) == 0)
             end++;
-        struct fs_layout *layout = &survey->layouts[survey->layout_count++];
-        *layout = (struct fs_layout){
+        struct fs_rail_layout *layout = &survey->layouts[survey->layout_count++];
+        *layout = (struct fs_rail_layout){
             .hosts = first, .slots = free_slots, .host_count = end - start, .width = first->width};
         free_slots += layout->width;
         for (size_t i = 0; i < layout->width; i++) {
@@ -171,7 +171,7 @@ static void find_layouts(struct fs_survey *survey)
     qsort(survey->layouts, survey->layout_count, sizeof *survey->layouts, most_common_first);
 }
 
-static bool fill(struct fs_survey *survey, struct fs_rail_candidate *candidates, size_t count,
+static bool fill(struct fs_rail_census *survey, struct fs_rail_candidate *candidates, size_t count,
                  struct fs_error *error)
 {
     survey->members = calloc(count + 1, sizeof *survey->members);
@@ -182,7 +182,7 @@ static bool fill(struct fs_survey *survey, struct fs_rail_candidate *candidates,
         return FS_NO_MEMORY(error);
     survey->member_count = count;
     for (size_t i = 0; i < count; i++)
-        survey->members[i] = (struct fs_member){&candidates[i], FS_NONE, false, FS_NONE};
+        survey->members[i] = (struct fs_rail_member){&candidates[i], FS_NONE, false, FS_NONE};
     find_nets(survey);
     if (!find_hosts(survey, error))
         return false;
@@ -190,17 +190,17 @@ static bool fill(struct fs_survey *survey, struct fs_rail_candidate *candidates,
     return true;
 }
 
-struct fs_survey *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
-                                        struct fs_error *error)
+struct fs_rail_census *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
+                                             struct fs_error *error)
 {
-    struct fs_survey *survey = calloc(1, sizeof *survey);
+    struct fs_rail_census *survey = calloc(1, sizeof *survey);
     if (survey ? fill(survey, candidates, count, error) : FS_NO_MEMORY(error))
         return survey;
     fs_rail_survey_destroy(survey);
     return NULL;
 }
 
-void fs_rail_survey_destroy(struct fs_survey *survey)
+void fs_rail_survey_destroy(struct fs_rail_census *survey)
 {
     if (!survey)
         return;

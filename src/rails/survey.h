@@ -15,10 +15,9 @@
 #define FS_MAX_NODE_PORTS 128
 #define FS_MAX_COLUMNS 256
 #define FS_MAX_NETS 256
-#define FS_NONE (-1)
 
 /* A "net" is a subnet that most nodes have a port in. Nets are numbered by address. */
-struct fs_member {
+struct fs_rail_member {
     struct fs_rail_candidate *candidate;
     int net;     /* or FS_NONE */
     bool shared; /* another node has a port in its subnet, net or not */
@@ -26,7 +25,7 @@ struct fs_member {
 };
 
 struct fs_host {
-    struct fs_member *members; /* in PCI order */
+    struct fs_rail_member *members; /* in PCI order */
     size_t width;
 };
 
@@ -37,7 +36,7 @@ struct fs_slot {
     int net, column;                 /* or FS_NONE */
 };
 
-struct fs_layout {
+struct fs_rail_layout {
     struct fs_host *hosts;
     struct fs_slot *slots;
     size_t host_count, width;
@@ -51,11 +50,11 @@ struct fs_column {
     int net, rail;
 };
 
-struct fs_survey {
-    struct fs_member *members;
+struct fs_rail_census {
+    struct fs_rail_member *members;
     struct fs_host *hosts;
     struct fs_slot *slots;
-    struct fs_layout *layouts; /* the most common first */
+    struct fs_rail_layout *layouts; /* the most common first */
     size_t member_count, host_count, layout_count;
     const struct fs_port_info *nets[FS_MAX_NETS]; /* a port in each */
     struct fs_column columns[FS_MAX_COLUMNS];
@@ -63,12 +62,12 @@ struct fs_survey {
 };
 
 /* Finds the nets and the layouts. */
-struct fs_survey *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
-                                        struct fs_error *error);
-void fs_rail_survey_destroy(struct fs_survey *survey);
+struct fs_rail_census *fs_rail_survey_create(struct fs_rail_candidate *candidates, size_t count,
+                                             struct fs_error *error);
+void fs_rail_survey_destroy(struct fs_rail_census *survey);
 
 /* Gives a column to every slot for which that is no guess. */
-void fs_survey_align(struct fs_survey *survey);
+void fs_survey_align(struct fs_rail_census *survey);
 
 /* By link layer, PCI address and port number; by interface where there is no PCI address. */
 int fs_port_position_compare(const struct fs_port_info *left, const struct fs_port_info *right);

@@ -1,35 +1,50 @@
 /*
- * What the retests say so far about each candidate port and path. The planner asks what is still
+ * What the readings prove so far about each candidate port and path. The planner asks what is still
  * open, and the verdict what was proven, so the two cannot disagree.
  */
 #ifndef FS_VERDICT_CASES_H
 #define FS_VERDICT_CASES_H
 
-#include "verdict/survey.h"
+#include "evidence/survey.h"
 
 #define FS_TRIALS_TO_BLAME 3
-#define FS_MOST_TRIALS 5
+#define FS_MOST_TRIALS 6
 
 enum fs_outcome {
-    FS_OPEN,
+    FS_OPEN, /* another retest could settle it */
     FS_CLEARED,
     FS_PROVEN_SLOW,
     FS_PROVEN_DEAD,
-    FS_CUT_OFF,   /* it fails with healthy ports, yet reaches another failing one */
-    FS_DISTANT,   /* slow, but no slower than healthy ports are between groups */
-    FS_UNDECIDED, /* the readings disagree, or too few partners could be trusted */
+    FS_UNDECIDED,
 };
 
-struct fs_trial {
-    const struct fs_cell *cell;
-    uint16_t partner;
+/* What else could explain a port's slow readings. */
+enum fs_doubt {
+    FS_DOUBT_NONE,
+    FS_DOUBT_PARTNERS, /* none of them has shown more */
+    FS_DOUBT_CHANCE,   /* too few readings or partners agree */
+    FS_DOUBT_WITNESS,  /* the partner with which it once did better has not been asked again */
+    FS_DOUBT_PAUSES,   /* its switch holds it back */
+    FS_DOUBT_CUT_OFF,  /* it reaches another failing port, so a link beyond them is broken */
+    FS_DOUBT_UNASKED,  /* --nodes chose the other ports to test another node */
+    FS_DOUBT_MAJORITY, /* most ports stop at this rate, as many leaves behind one limit would */
+    FS_DOUBT_UNMET,    /* others stop at this rate, and may be its leaf-mates */
+    FS_DOUBT_SWITCH,   /* enough others stop at this rate to be a switch's ports */
+    FS_DOUBT_UPLINK,   /* nothing has shown that its leaf's uplinks carry more */
+    FS_DOUBT_ROUTE,    /* all routes to it may share one cable */
+    FS_DOUBT_PATHS,    /* paths give this rate to healthy ports too */
+    FS_DOUBT_COUNT,
 };
 
 struct fs_trials {
-    struct fs_trial items[2 * FS_MOST_TRIALS];
-    uint32_t count, good;
+    struct fs_edge items[4 * FS_MOST_TRIALS];
+    uint32_t count;
+    uint32_t tries;               /* those of them that could have cleared the port */
+    const struct fs_cell *failed; /* the first that has an error */
     enum fs_outcome outcome;
-    float gbps, baseline_gbps; /* the median reading, and what it was compared with */
+    enum fs_doubt doubt;
+    int wanted;                /* the partner that would lift the doubt, or FS_NONE for any */
+    float gbps, baseline_gbps; /* the rate that it stops at, and what that was compared with */
 };
 
 struct fs_port_case {
@@ -39,45 +54,48 @@ struct fs_port_case {
     struct fs_trials duplex; /* the confirm phase, for a port that recovered */
 };
 
+/* What a port's own counters and inventory say of its rate. */
+struct fs_port_signs {
+    float ceiling_gbps[FS_SIDES]; /* that a fault seen on the port allows; NAN if none is seen */
+    float paused;                 /* the share of the time for which its switch stopped it */
+};
+
 struct fs_rail_cases {
     struct fs_port_case **by_node; /* NULL for a port that is no candidate */
+    float (*retested)[FS_SIDES];   /* by node: its best rate in any retest, or 0 */
     struct fs_trials paths[FS_RETESTED_PATHS];
     bool bad_again[FS_RETESTED_PATHS]; /* in retests, which makes candidates of the path's ends */
-    uint32_t case_count, healthy_ports, far_references;
-    /* What healthy ports reached in the same steps, as shares of their sweep level. */
-    float near_share, far_share, far_top_share, limit;
-    bool references_failed;
+    uint32_t healthy_ports;
+    float gain;  /* of sound ports in one direction alone, over full duplex */
+    float noise; /* the sweep's, unless retests were steadier */
+    float limit; /* a port is blamed only under this share */
 };
 
 struct fs_cases {
     const struct fs_survey *survey;
+    const struct fs_port_signs *signs; /* indexed like run->ports, or NULL */
+    size_t first_retest;               /* in run->cells */
     struct fs_port_case *items;
     size_t count;
     struct fs_rail_cases rails[FS_MAX_RAILS];
 };
 
 /* Valid until the run gains a step. NULL when out of memory. */
-struct fs_cases *fs_cases_create(const struct fs_survey *survey);
+struct fs_cases *fs_cases_create(const struct fs_survey *survey, const struct fs_port_signs *signs);
 void fs_cases_destroy(struct fs_cases *cases);
 
-/* Parts of fs_cases_create: they set the outcomes of paths, and of ports, from their trials. */
-void fs_cases_weigh_paths(struct fs_cases *cases);
-void fs_cases_weigh_ports(struct fs_cases *cases);
+/* The most that the port is known to carry now, as in the sweep's full duplex; 0 if nothing. */
+float fs_shown_gbps(const struct fs_cases *cases, uint32_t rail, uint32_t node, unsigned side);
 
-/* Whether uplinks that no healthy pair vouches for may have held a retest of `side` to `gbps`. */
-bool fs_uplink_explains(const struct fs_cases *cases, const struct fs_port_case *item,
-                        unsigned side, float gbps);
+/* Whether `partner` has shown that neither it nor its switch holds `node`'s side to this rate. */
+bool fs_vouches(const struct fs_cases *cases, uint32_t rail, uint32_t node, unsigned side,
+                uint32_t partner, float gbps);
 
-/* Whether `partner` is known to be good enough to show what `node` can do. */
-bool fs_is_fair_partner(const struct fs_cases *cases, uint32_t rail, uint32_t node,
-                        uint32_t partner);
+/* Whether the port was slow in the sweep only as most ports were that left their leaves. */
+bool fs_is_crowded_out(const struct fs_cases *cases, const struct fs_port_case *item);
 
-/* Whether a reference pair stands for paths between groups. */
-bool fs_is_far_reference(const struct fs_survey *survey, uint32_t rail, uint32_t a, uint32_t b);
-
-/* Whether the port worked, and at its full rate where that could be measured. */
-bool fs_trial_is_good(const struct fs_cases *cases, const struct fs_port_case *item,
-                      const struct fs_trial *trial);
+/* Whether the sweep found the port slower than the load of its steps accounts for. */
+bool fs_stood_out(const struct fs_port_survey *port);
 
 uint32_t fs_times_met(const struct fs_trials *trials, uint32_t partner);
 

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "evidence/chance.h"
 #include "verdict/judge.h"
 
 #define FALSE_BLAME_CHANCE 0.001
@@ -166,11 +167,11 @@ static void judge_rail(struct inquiry *inquiry)
         uint32_t charged = inquiry->ports[node].charged;
         if (charged < 2)
             continue;
-        uint32_t partners = FS_MIN(rail->ports[node].cells / 2, rail->measured_ports - 1);
+        uint32_t partners = FS_MIN(rail->ports[node].cells / 2, rail->leaves.ports - 1);
         partners = FS_MAX(partners, charged);
-        double rate = scattered / (partners * (double)rail->measured_ports / 2);
+        double rate = scattered / (partners * (double)rail->leaves.ports / 2);
         if (scattered == 0 ||
-            fs_beyond_chance(charged, partners, rate, FALSE_BLAME_CHANCE / rail->measured_ports))
+            fs_beyond_chance(charged, partners, rate, FALSE_BLAME_CHANCE / rail->leaves.ports))
             blame_port(inquiry, node);
     }
     report_other_pairs(inquiry);

@@ -138,14 +138,22 @@ static void note_limits(struct fs_judge *judge, const struct census *census)
         note(judge, FS_KIND_TWO_NODES, "two nodes cannot be compared with others, or told apart");
 }
 
-static void note_noise(struct fs_judge *judge, uint32_t index)
+static void judge_noise(struct fs_judge *judge, uint32_t index)
 {
-    const struct fs_rail_survey *rail = &judge->survey->rails[index];
-    double applied = 100 * (1 - (double)rail->limit);
-    if (applied > judge->verdict->threshold + 1)
-        fs_finding_describe(fs_judge_add(judge, FS_NOTES, FS_KIND_NOISY, FS_NONE, (int)index),
-                            "readings vary by about %.0f%%, so slow means %.0f%% under, not %.4g%%",
-                            100 * rail->noise, applied, judge->verdict->threshold);
+    const struct fs_rail_cases *own = &judge->cases->rails[index];
+    double applied = 100 * (1 - (double)own->limit);
+    bool excused = fs_judge_limit(judge, index) <= own->limit * 1.001f;
+    if (applied <= judge->verdict->threshold + 1 || judge->survey->rails[index].leaves.ports <= 2)
+        return;
+    struct fs_finding *finding =
+        fs_judge_add(judge, excused ? FS_NOTES : FS_FABRIC, FS_KIND_NOISY, FS_NONE, (int)index);
+    fs_finding_describe(finding, "readings vary by about %.0f%%, so %s %.0f%% under, not %.4g%%",
+                        100 * own->noise,
+                        excused ? "slow means" : "a slow port could hide among them: proof takes",
+                        applied, judge->verdict->threshold);
+    if (!excused)
+        FS_COPY(finding->next_step,
+                "Stop other work on these nodes, or sweep with a longer --duration.");
 }
 
 void fs_judge_coverage(struct fs_judge *judge)
@@ -162,7 +170,7 @@ void fs_judge_coverage(struct fs_judge *judge)
     bool judged = census.paced > 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         judged |= judge->survey->rails[rail].typical_gbps > 0;
-        note_noise(judge, rail);
+        judge_noise(judge, rail);
         for (uint32_t node = 0; node < run->node_count; node++)
             if (fs_run_port_usable(run, node, rail))
                 judge_port(judge, node, rail, &census);

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "diagnose/diagnose.h"
+#include "topology/fabric_file.h"
+#include "topology/leaf_file.h"
 
 struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
                                 enum fs_kind kind, int node, int rail)
@@ -49,14 +52,6 @@ void fs_judge_drop_withdrawn(struct fs_judge *judge)
     verdict->finding_count = kept;
 }
 
-struct fs_group_name fs_group_name(const struct fs_run *run, uint32_t member)
-{
-    struct fs_group_name name = {"one inferred leaf"};
-    if (*run->nodes[member].leaf)
-        snprintf(name.text, sizeof name.text, "leaf %s", run->nodes[member].leaf);
-    return name;
-}
-
 static void set_scores(struct fs_judge *judge)
 {
     const struct fs_run *run = judge->run;
@@ -84,48 +79,118 @@ static void set_groups(struct fs_judge *judge)
     const struct fs_run *run = judge->run;
     const struct fs_rail_survey *clearest = fs_survey_clearest_rail(judge->survey);
     for (uint32_t node = 0; node < run->node_count; node++)
-        judge->verdict->groups[node] = clearest->ports ? clearest->ports[node].group : FS_NONE;
+        judge->verdict->groups[node] =
+            clearest->ports ? clearest->leaves.places[node].leaf : FS_NONE;
 }
 
 static void apply_rules(struct fs_judge *judge)
 {
-    judge->verdict->threshold = judge->survey->options.threshold;
-    set_scores(judge);
-    set_groups(judge);
     fs_judge_ports(judge);
-    if (judge->survey->options.baseline == FS_BASELINE_MEAN)
+    if (judge->options.baseline == FS_BASELINE_MEAN)
         fs_judge_by_mean(judge);
     fs_judge_corruption(judge);
-    fs_judge_screen(judge);
     fs_judge_shared_faults(judge);
-    fs_judge_fabric(judge);
+    fs_judge_paths(judge);
+    fs_judge_leaves(judge);
     fs_judge_line_rate(judge);
     fs_judge_setup(judge);
     fs_judge_coverage(judge);
-    fs_verdict_conclude(judge->verdict, judge->run);
+}
+
+/* What is opened on the way to a verdict. */
+struct hearing {
+    struct fs_judge judge;
+    struct fs_survey *survey;
+    struct fs_case *known;
+    bool *doubted;
+    struct fs_port_signs *signs;
+};
+
+static bool survey_run(struct hearing *hearing)
+{
+    struct fs_judge *judge = &hearing->judge;
+    const struct fs_run *run = judge->run;
+    struct fs_verdict *verdict = judge->verdict = calloc(1, sizeof *verdict);
+    if (!verdict)
+        return false;
+    verdict->threshold = judge->options.threshold;
+    verdict->scores =
+        calloc((size_t)run->node_count * run->rail_count + 1, sizeof *verdict->scores);
+    verdict->groups = calloc(run->node_count + 1, sizeof *verdict->groups);
+    judge->survey = hearing->survey = fs_survey_create(run, verdict->threshold);
+    if (!verdict->scores || !verdict->groups || !judge->survey)
+        return false;
+    set_scores(judge);
+    set_groups(judge);
+    return true;
+}
+
+static bool read_signs(struct hearing *hearing, struct fs_store *store, struct fs_error *error)
+{
+    const struct fs_run *run = hearing->judge.run;
+    uint32_t rails = run->rail_count;
+    uint32_t ports = run->node_count * rails;
+    hearing->doubted = calloc(ports + 1, sizeof *hearing->doubted);
+    hearing->signs = calloc(ports + 1, sizeof *hearing->signs);
+    if (!hearing->doubted || !hearing->signs)
+        return FS_NO_MEMORY(error);
+    for (uint32_t i = 0; i < ports; i++) {
+        const struct fs_port_survey *port = &hearing->survey->rails[i % rails].ports[i / rails];
+        hearing->doubted[i] = port->concerns || port->ends_path || port->dips ||
+                              port->slow_spells || port->high_latency;
+    }
+    hearing->known = fs_case_open(store, run, hearing->judge.verdict, hearing->doubted, error);
+    for (uint32_t i = 0; hearing->known && i < ports; i++)
+        if (hearing->doubted[i])
+            hearing->signs[i] = fs_read_signs(hearing->known, i / rails, i % rails);
+    return hearing->known != NULL;
+}
+
+static bool decide(struct hearing *hearing)
+{
+    struct fs_cases *cases = fs_cases_create(hearing->survey, hearing->signs);
+    hearing->judge.cases = cases;
+    if (cases)
+        apply_rules(&hearing->judge);
+    fs_cases_destroy(cases);
+    return cases && !hearing->judge.failed;
+}
+
+static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
+                               const struct fs_verdict_options *options, bool with_causes,
+                               struct fs_error *error)
+{
+    struct hearing hearing = {
+        .judge = {.run = run, .options = fs_verdict_options_resolve(options, run)}};
+    bool done = (survey_run(&hearing) || FS_NO_MEMORY(error)) &&
+                (!with_causes || read_signs(&hearing, store, error)) &&
+                (decide(&hearing) || FS_NO_MEMORY(error)) &&
+                (!with_causes || fs_explain_findings(hearing.known, error));
+    fs_case_close(hearing.known);
+    fs_survey_destroy(hearing.survey);
+    free(hearing.doubted);
+    free(hearing.signs);
+    if (done) {
+        fs_verdict_conclude(hearing.judge.verdict, run);
+        return hearing.judge.verdict;
+    }
+    fs_verdict_destroy(hearing.judge.verdict);
+    return NULL;
 }
 
 struct fs_verdict *fs_verdict_judge(const struct fs_run *run,
                                     const struct fs_verdict_options *options,
                                     struct fs_error *error)
 {
-    struct fs_survey *survey = fs_survey_create(run, options);
-    struct fs_cases *cases = survey ? fs_cases_create(survey) : NULL;
-    struct fs_verdict *verdict = calloc(1, sizeof *verdict);
-    if (verdict) {
-        size_t ports = (size_t)run->node_count * run->rail_count;
-        verdict->scores = calloc(ports + 1, sizeof *verdict->scores);
-        verdict->groups = calloc(run->node_count + 1, sizeof *verdict->groups);
-    }
-    struct fs_judge judge = {.run = run, .survey = survey, .cases = cases, .verdict = verdict};
-    judge.failed = !cases || !verdict || !verdict->scores || !verdict->groups;
-    if (!judge.failed)
-        apply_rules(&judge);
-    fs_cases_destroy(cases);
-    fs_survey_destroy(survey);
-    if (!judge.failed)
-        return verdict;
-    fs_verdict_destroy(verdict);
-    fs_error_set(error, "out of memory while judging run %lld", (long long)run->id);
-    return NULL;
+    return hear(NULL, run, options, false, error);
+}
+
+struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,
+                                   const struct fs_verdict_options *options, struct fs_error *error)
+{
+    if (options && options->topology && !fs_topology_apply(options->topology, run, error))
+        return NULL;
+    if (options && !fs_fabric_apply(&options->fabric, run, error))
+return NULL;
+return hear(store, run, options, true, error);
 }

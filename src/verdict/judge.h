@@ -3,10 +3,12 @@
 #define FS_VERDICT_JUDGE_H
 
 #include "verdict/cases.h"
+#include "verdict/verdict.h"
 
 /* A rule that runs out of memory sets `failed` and carries on with a finding that nobody reads. */
 struct fs_judge {
     const struct fs_run *run;
+    struct fs_verdict_options options;
     const struct fs_survey *survey;
     const struct fs_cases *cases;
     struct fs_verdict *verdict;
@@ -24,18 +26,24 @@ void fs_judge_member(struct fs_judge *judge, struct fs_finding *finding, uint32_
 /* Removes the findings of FS_KIND_WITHDRAWN. */
 void fs_judge_drop_withdrawn(struct fs_judge *judge);
 
-/* "the leaf NAME", or "a group" where leaves were inferred. */
-struct fs_group_name {
-    char text[80];
+/* Sets the finding's `switches` from its members, and says "leaf NAME" or as much as is known. */
+struct fs_leaf_text {
+    char text[180];
 };
-struct fs_group_name fs_group_name(const struct fs_run *run, uint32_t member);
+struct fs_leaf_text fs_judge_name_leaf(struct fs_judge *judge, struct fs_finding *finding);
+
+/* The share under which a rate on this rail keeps the run from being healthy. */
+static inline float fs_judge_limit(const struct fs_judge *judge, uint32_t rail)
+{
+    return fs_healthy_limit(judge->survey->threshold, judge->cases->rails[rail].noise);
+}
 
 void fs_judge_ports(struct fs_judge *judge);
 void fs_judge_by_mean(struct fs_judge *judge);
 void fs_judge_corruption(struct fs_judge *judge);
-void fs_judge_screen(struct fs_judge *judge);        /* replaces those that uplinks explain */
 void fs_judge_shared_faults(struct fs_judge *judge); /* merges the findings about ports */
-void fs_judge_fabric(struct fs_judge *judge);
+void fs_judge_paths(struct fs_judge *judge);
+void fs_judge_leaves(struct fs_judge *judge);
 void fs_judge_line_rate(struct fs_judge *judge);
 void fs_judge_setup(struct fs_judge *judge);
 void fs_judge_coverage(struct fs_judge *judge);

@@ -1,38 +1,14 @@
 /* A rail or a whole cluster can be slow with no port standing out. */
 #include <math.h>
-#include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
 #include "verdict/judge.h"
 
-/* Bytes on the wire around each packet's payload. */
-#define ROCE_OVERHEAD 82
-#define INFINIBAND_OVERHEAD 30
-
-static double payload_gbps(const struct fs_run *run, const struct fs_port_info *port)
-{
-    bool real_link = run->source == FS_SOURCE_HARDWARE || run->source == FS_SOURCE_SIMULATION;
-    if (!real_link || port->link_gbps <= 0)
-        return NAN;
-    double mtu = port->mtu ? port->mtu : 1024;
-    bool infiniband = strcmp(port->link_layer, "InfiniBand") == 0;
-    return port->link_gbps * mtu / (mtu + (infiniband ? INFINIBAND_OVERHEAD : ROCE_OVERHEAD));
-}
-
 static double rail_payload_gbps(const struct fs_judge *judge, uint32_t index)
 {
-    const struct fs_rail_survey *rail = &judge->survey->rails[index];
-    double total = 0;
-    uint32_t count = 0;
-    for (uint32_t node = 0; node < judge->run->node_count; node++) {
-        const struct fs_port_info *port = &fs_run_port(judge->run, node, index)->info;
-        if (rail->ports[node].cells > 0 && (float)port->link_gbps == rail->speed) {
-            total += payload_gbps(judge->run, port);
-            count++;
-        }
-    }
-    return count ? total / count : NAN;
+    float speed = judge->survey->rails[index].speed;
+    return fs_has_real_links(judge->run) && speed > 0 ? speed : NAN;
 }
 
 static double fastest_like_rail(const struct fs_judge *judge, const struct fs_rail_survey *own)
@@ -41,7 +17,7 @@ static double fastest_like_rail(const struct fs_judge *judge, const struct fs_ra
     for (uint32_t index = 0; index < judge->run->rail_count; index++) {
         const struct fs_rail_survey *rail = &judge->survey->rails[index];
         if (rail != own && rail->speed == own->speed)
-            fastest = fmax(fastest, rail->typical_gbps * rail->limit / own->limit);
+            fastest = fmax(fastest, rail->typical_gbps);
     }
     return fastest;
 }
@@ -83,20 +59,17 @@ static void judge_rail(struct fs_judge *judge, uint32_t index, double expected)
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     double limit = 1 - judge->verdict->threshold / 100;
     double like_rail = fastest_like_rail(judge, rail);
-    /* A few pairings may all cross busy uplinks; then the best of them speak for the ports. */
     double reached = rail->typical_gbps;
-    if (judge->run->mode == FS_MODE_QUICK)
-        reached *= fmax(1, rail->top_share);
     bool under_expected = reached < limit * expected;
-    if (!under_expected && !(isnan(expected) && reached < rail->limit * like_rail))
+    if (!under_expected && !(isnan(expected) && reached < fs_judge_limit(judge, index) * like_rail))
         return;
-    if (rail->measured_ports == 2)
+    if (rail->leaves.ports == 2)
         report_lone_pair(judge, index, under_expected ? expected : like_rail);
     else if (!under_expected)
         report(judge, index, FS_KIND_SLOW_RAIL, like_rail, "of another rail");
     else
         report(judge, index, FS_KIND_UNDER_LINE_RATE, expected,
-               judge->survey->options.expect_gbps > 0 ? "expected" : "that its link allows");
+               judge->options.expect_gbps > 0 ? "expected" : "that its link allows");
 }
 
 void fs_judge_line_rate(struct fs_judge *judge)
@@ -106,8 +79,8 @@ void fs_judge_line_rate(struct fs_judge *judge)
     uint32_t count = 0;
     for (uint32_t rail = 0; rail < judge->run->rail_count; rail++) {
         double expected = verdict->line_payload_gbps[rail] = rail_payload_gbps(judge, rail);
-        if (judge->survey->options.expect_gbps > 0)
-            expected = judge->survey->options.expect_gbps;
+        if (judge->options.expect_gbps > 0)
+            expected = judge->options.expect_gbps;
         judge_rail(judge, rail, expected);
         if (verdict->typical_gbps[rail] / expected >= 0) {
             total += verdict->typical_gbps[rail] / expected;

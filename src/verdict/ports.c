@@ -1,9 +1,9 @@
 /* Findings about single ports. A straggler needs proof; anything less is a suspect. */
-#include <math.h>
-
 #include "base/array.h"
 #include "base/text.h"
 #include "verdict/judge.h"
+
+#define MOST_CITED 5
 
 struct subject {
     struct fs_judge *judge;
@@ -14,6 +14,36 @@ struct subject {
 };
 
 static const char *const side_names[FS_SIDES] = {"sending", "receiving"};
+
+#define CHECK_LINK "Check this port's cable or optic, its card and its switch port."
+#define RECHECK "Test this node again with --nodes, against partners on its own leaf."
+
+/* Why a port is only a suspect, and what would decide it. */
+static const struct {
+    const char *why, *next_step;
+} doubts[FS_DOUBT_COUNT] = {
+    [FS_DOUBT_NONE] = {"", RECHECK},
+    [FS_DOUBT_PARTNERS] = {", but no partner has shown more, so either end may be slow",
+                           "Test it with --nodes, against two nodes that are known to be fast."},
+    [FS_DOUBT_CHANCE] = {", in too few readings to be sure", RECHECK},
+    [FS_DOUBT_WITNESS] = {", and not retested with the partner with which it did better", RECHECK},
+    [FS_DOUBT_PAUSES] = {", which the pauses that it receives account for", RECHECK},
+    [FS_DOUBT_CUT_OFF] = {"", RECHECK},
+    [FS_DOUBT_UNASKED] = {", but it was only a partner, and did not meet its own neighbours",
+                          RECHECK},
+    [FS_DOUBT_MAJORITY] =
+        {", as most ports are, so they may share what limits them",
+         "Judge again with --topology, and check what these ports have in common."},
+    [FS_DOUBT_UNMET] = {", like ports that it never met, which may be on its leaf",
+                        "Sweep the ports that stop at this rate together, or give --topology."},
+    [FS_DOUBT_SWITCH] = {", like enough other ports to fill a switch",
+                         "Judge again with --topology, which shows whether they share a switch."},
+    [FS_DOUBT_UPLINK] =
+        {", which its leaf's uplinks could explain: no leaf-mate has shown more",
+         "Test it with --nodes against a node on its own leaf, or give --topology."},
+    [FS_DOUBT_ROUTE] = {", which one cable could explain if routes go by destination", RECHECK},
+    [FS_DOUBT_PATHS] = {", which its paths could explain", RECHECK},
+};
 
 /* `sides` has a bit for each enum fs_side, which is also how enum fs_direction counts. */
 static struct fs_finding *add(const struct subject *subject, enum fs_finding_list list,
@@ -37,6 +67,14 @@ static float lowest_of(const float rates[FS_SIDES], unsigned sides)
 {
     return fminf(sides & FS_DIRECTION_TX ? rates[FS_TX] : NAN,
                  sides & FS_DIRECTION_RX ? rates[FS_RX] : NAN);
+}
+
+/* The slower of the sides in the mask. */
+static const struct fs_trials *worst_of(const struct fs_port_case *retests, unsigned sides)
+{
+    const struct fs_trials *tx = &retests->one_way[FS_TX];
+    const struct fs_trials *rx = &retests->one_way[FS_RX];
+    return !(sides & FS_DIRECTION_TX) || (sides & FS_DIRECTION_RX && rx->gbps < tx->gbps) ? rx : tx;
 }
 
 static void describe_rate(struct fs_finding *finding, const char *how)
@@ -71,77 +109,68 @@ static void cite_trials(const struct subject *subject, struct fs_finding *findin
     const struct fs_run *run = subject->judge->run;
     char list[768] = "";
     size_t used = 0;
-    for (uint32_t i = 0; i < FS_MIN(trials->count, FS_MOST_TRIALS); i++) {
-        const struct fs_cell *cell = trials->items[i].cell;
+    for (uint32_t i = 0; i < FS_MIN(trials->count, MOST_CITED); i++) {
+        const struct fs_edge *trial = &trials->items[i];
         char name[80];
-        FS_COPY(name, run->nodes[trials->items[i].partner].name);
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s with %s", i ? ", " : "",
-                                 fs_status_has_rate(cell->status) ? fs_rate_text(cell->gbps).text
-                                                                  : fs_status_names[cell->status],
-                                 name);
+        FS_COPY(name, run->nodes[trial->peer].name);
+        used += (size_t)snprintf(
+            list + used, sizeof list - used, "%s%s with %s%s", i ? ", " : "",
+            fs_status_has_rate(trial->status) ? fs_rate_text(trial->gbps).text
+                                              : fs_status_names[trial->status],
+            name, fs_is_near(subject->on_rail, subject->node, trial) ? " (same leaf)" : "");
     }
     if (used > 0)
         fs_judge_evidence(subject->judge, finding, "retested, %s: %s", title, list);
 }
 
-static void cite_first_error(const struct subject *subject, struct fs_finding *finding)
-{
-    for (unsigned side = 0; side < FS_SIDES; side++) {
-        const struct fs_trials *trials = &subject->retests->one_way[side];
-        for (uint32_t i = 0; i < trials->count; i++) {
-            const char *text = fs_run_cell_error(subject->judge->run, trials->items[i].cell);
-            if (*text) {
-                fs_judge_evidence(subject->judge, finding, "error: %s", text);
-                return;
-            }
-        }
-    }
-}
-
 static void cite(const struct subject *subject, struct fs_finding *finding)
 {
+    const struct fs_trials *one_way = subject->retests->one_way;
+    const struct fs_cell *failed =
+        one_way[FS_TX].failed ? one_way[FS_TX].failed : one_way[FS_RX].failed;
     cite_sweep(subject, finding);
-    if (!subject->retests)
-        return;
     for (unsigned side = 0; side < FS_SIDES; side++)
-        cite_trials(subject, finding, &subject->retests->one_way[side], side_names[side]);
-    cite_first_error(subject, finding);
+        cite_trials(subject, finding, &one_way[side], side_names[side]);
+    if (failed)
+        fs_judge_evidence(subject->judge, finding, "error: %s",
+                          fs_run_cell_error(subject->judge->run, failed));
 }
 
-#define CHECK_LINK "Check this port's cable or optic, its card and its switch port."
-#define RECHECK "Test this node again with --nodes, against partners on its own leaf."
-
-static void report_unreachable(const struct subject *subject, enum fs_finding_list list,
-                               unsigned sides, const char *summary)
+static void report_rate(const struct subject *subject, enum fs_finding_list list, enum fs_kind kind,
+                        unsigned sides, const struct fs_trials *trials, const char *how)
 {
-    struct fs_finding *finding = add(subject, list, FS_KIND_UNREACHABLE, sides, CHECK_LINK);
-    fs_finding_describe(finding, "%s", summary);
-    cite(subject, finding);
-}
-
-static void report_level(const struct subject *subject, enum fs_finding_list list,
-                         enum fs_kind kind, unsigned sides, const char *how)
-{
-    const struct fs_port_survey *port = subject->port;
-    struct fs_finding *finding = add(subject, list, kind, sides,
-                                     list == FS_STRAGGLERS ? CHECK_LINK
-                                     : list == FS_SUSPECTS ? RECHECK
-                                                           : "");
-    finding->gbps = lowest_of(port->concerns & FS_WEAK ? port->level : port->median, sides);
+    struct fs_finding *finding =
+        add(subject, list, kind, sides,
+            list == FS_STRAGGLERS ? CHECK_LINK : doubts[trials->doubt].next_step);
+    finding->gbps = trials->gbps;
+    finding->baseline_gbps = trials->baseline_gbps;
     describe_rate(finding, how);
     cite(subject, finding);
 }
 
-/* Once a port is proven slow one way, the other way is named too if it stops at the same rate. */
-static unsigned sides_stopping_at(const struct fs_port_case *retests, float gbps)
+static void report_words(const struct subject *subject, enum fs_finding_list list,
+                         enum fs_kind kind, unsigned sides, const char *summary,
+                         enum fs_doubt doubt)
 {
+    struct fs_finding *finding = add(subject, list, kind, sides,
+                                     doubt == FS_DOUBT_NONE ? CHECK_LINK : doubts[doubt].next_step);
+    fs_finding_describe(finding, "%s%s", summary, doubts[doubt].why);
+    cite(subject, finding);
+}
+
+/* Once a port is proven bad one way, the other way is named too if it stops at the same rate. */
+static unsigned sides_stopping_with(const struct subject *subject, const struct fs_trials *proven)
+{
+    float same_rate = fs_same_rate(subject->judge->survey->threshold);
     unsigned sides = 0;
     for (unsigned side = 0; side < FS_SIDES; side++) {
-        const struct fs_trials *trials = &retests->one_way[side];
-        uint32_t alike = 0;
-        for (uint32_t i = 0; trials->good == 0 && i < trials->count; i++)
-            alike += fs_is_same_rate(trials->items[i].cell->gbps, gbps);
-        sides |= (unsigned)(alike >= 2 && trials->outcome != FS_CLEARED) << side;
+        const struct fs_trials *trials = &subject->retests->one_way[side];
+        bool tried = trials->count > 0 || proven->count == 0;
+        sides |= (unsigned)(tried && trials->outcome != FS_CLEARED &&
+                            trials->doubt != FS_DOUBT_PARTNERS &&
+                            trials->gbps >= same_rate * proven->gbps &&
+                            same_rate * trials->gbps <= proven->gbps)
+                 << side;
     }
     return sides;
 }
@@ -149,142 +178,139 @@ static unsigned sides_stopping_at(const struct fs_port_case *retests, float gbps
 static bool report_proven(const struct subject *subject)
 {
     const struct fs_port_case *retests = subject->retests;
-    unsigned slow = sides_with(retests, FS_PROVEN_SLOW);
-    if (fs_case_has(retests, FS_PROVEN_DEAD)) {
-        report_unreachable(subject, FS_STRAGGLERS, sides_with(retests, FS_PROVEN_DEAD),
-                           "no data moved, in the sweep or in retests with healthy partners");
-        return true;
-    }
-    if (!slow || subject->judge->survey->options.baseline == FS_BASELINE_MEAN)
+    unsigned dead = sides_with(retests, FS_PROVEN_DEAD);
+    unsigned sides = dead ? dead : sides_with(retests, FS_PROVEN_SLOW);
+    if (!sides || (!dead && subject->judge->options.baseline == FS_BASELINE_MEAN))
         return false;
-    float rates[FS_SIDES] = {retests->one_way[FS_TX].gbps, retests->one_way[FS_RX].gbps};
-    float gbps = lowest_of(rates, slow);
-    struct fs_finding *finding = add(subject, FS_STRAGGLERS, FS_KIND_SLOW,
-                                     slow | sides_stopping_at(retests, gbps), CHECK_LINK);
-    finding->gbps = gbps;
-    finding->baseline_gbps = retests->one_way[FS_TX].baseline_gbps;
-    describe_rate(finding, ", confirmed by retests");
-    cite(subject, finding);
+    const struct fs_trials *worst = worst_of(retests, sides);
+    sides |= sides_stopping_with(subject, worst);
+    if (dead)
+        report_words(subject, FS_STRAGGLERS, FS_KIND_UNREACHABLE, sides,
+                     worst->count
+                         ? "no data moved, in the sweep or in retests with healthy partners"
+                         : "no data moved with any partner",
+                     FS_DOUBT_NONE);
+    else
+        report_rate(subject, FS_STRAGGLERS, FS_KIND_SLOW, sides, worst,
+                    worst->count ? ", confirmed by retests" : " with every partner");
     return true;
-}
-
-static unsigned sides_under_limit(const struct subject *subject, const float rates[FS_SIDES])
-{
-    float limit = subject->on_rail->limit * subject->port->full;
-    return (rates[FS_TX] < limit ? FS_DIRECTION_TX : 0u) |
-           (rates[FS_RX] < limit ? FS_DIRECTION_RX : 0u);
 }
 
 static bool report_unproven_failures(const struct subject *subject)
 {
     const struct fs_port_survey *port = subject->port;
-    const struct fs_port_case *retests = subject->retests;
+    const struct fs_trials *one_way = subject->retests->one_way;
+    bool recovered = fs_case_recovered(subject->retests) && !fs_is_bare_matrix(subject->judge->run);
     unsigned sides = (port->failures[FS_TX] ? FS_DIRECTION_TX : 0u) |
                      (port->failures[FS_RX] ? FS_DIRECTION_RX : 0u);
-    if (!(port->concerns & FS_FAILING) ||
-        (fs_case_recovered(retests) && !port->failed_with_several))
+    if (!(port->concerns & FS_FAILING) || (recovered && !port->failed_with_several))
         return false;
-    if (fs_case_has(retests, FS_CUT_OFF)) {
-        struct fs_finding *finding = add(subject, FS_SUSPECTS, FS_KIND_CUT_OFF, 0, RECHECK);
-        fs_finding_describe(finding, "it reaches another failing port, but no healthy one");
-        cite(subject, finding);
-    } else if (fs_case_recovered(retests)) {
-        struct fs_finding *finding = add(subject, FS_SUSPECTS, FS_KIND_FLAPPING, sides, CHECK_LINK);
-        fs_finding_describe(finding, "it failed with several partners, and then worked again");
-        cite(subject, finding);
-    } else if (fs_is_bare_matrix(subject->judge->run) && port->never_worked &&
-               subject->judge->cases->rails[subject->rail].healthy_ports >= 2) {
-        report_unreachable(subject, FS_STRAGGLERS, sides, "no data moved with any partner");
-    } else {
-        report_unreachable(subject, FS_SUSPECTS, sides,
-                           "its cells failed, but no retest proved that the fault is its own");
-    }
+    const struct fs_trials *worst = worst_of(subject->retests, FS_DIRECTION_BOTH);
+    if (one_way[FS_TX].doubt == FS_DOUBT_CUT_OFF || one_way[FS_RX].doubt == FS_DOUBT_CUT_OFF)
+        report_words(subject, FS_SUSPECTS, FS_KIND_CUT_OFF, 0,
+                     "it reaches another failing port, but no healthy one", FS_DOUBT_CUT_OFF);
+    else if (recovered)
+        report_words(subject, FS_SUSPECTS, FS_KIND_FLAPPING, sides,
+                     "it failed with several partners, and then worked again", FS_DOUBT_NONE);
+    else
+        report_words(subject, FS_SUSPECTS, FS_KIND_UNREACHABLE, sides, "its cells failed",
+                     worst->doubt);
     return true;
 }
 
+static unsigned sides_under_limit(const struct subject *subject, const float rates[FS_SIDES])
+{
+    float limit = fs_judge_limit(subject->judge, subject->rail) * subject->port->full;
+    return (rates[FS_TX] < limit ? FS_DIRECTION_TX : 0u) |
+           (rates[FS_RX] < limit ? FS_DIRECTION_RX : 0u);
+}
+
+/* It was fine one way, or in an import it did well with some partners. */
 static bool report_recovered(const struct subject *subject)
 {
+    const struct fs_port_survey *port = subject->port;
     const struct fs_trials *duplex = &subject->retests->duplex;
-    unsigned concerns = subject->port->concerns;
-    if (duplex->outcome == FS_CLEARED) {
-        unsigned sides = sides_under_limit(subject, subject->port->median);
-        if (!sides || concerns == FS_SLOW_LATELY || subject->port->dips ||
-            subject->port->slow_spells || subject->port->high_latency)
-            return false;
-        report_level(subject, FS_NOTES, FS_KIND_TRANSIENT, sides,
-                     " in the sweep, but not when retested");
-        return true;
-    }
-    if (duplex->outcome != FS_PROVEN_SLOW)
+    bool partly = port->concerns & FS_PARTLY_SLOW;
+    unsigned sides = sides_under_limit(subject, port->median);
+    struct fs_finding *finding = NULL;
+    if (duplex->outcome == FS_PROVEN_SLOW) {
+        finding =
+            add(subject, FS_SUSPECTS, partly ? FS_KIND_PARTLY_SLOW : FS_KIND_LOAD_DEPENDENT, 0,
+                partly ? "Check routing and hashing between this port and other leaves."
+                       : "Check the host's PCIe and memory bandwidth, NUMA placement and cooling.");
+        finding->gbps = duplex->gbps;
+        finding->baseline_gbps = duplex->baseline_gbps;
+        describe_rate(finding, partly ? " with some partners, and fine with others"
+                                      : " in full duplex on all rails, and fine one way");
+    } else if (duplex->outcome != FS_CLEARED && port->slow_beyond_chance) {
+        finding = add(subject, FS_SUSPECTS, FS_KIND_PARTLY_SLOW, sides, RECHECK);
+        finding->gbps = lowest_of(port->median, finding->direction);
+        describe_rate(finding, " as a rule, though it reaches the full rate with some partners");
+    } else if (duplex->count > 0 && sides && port->concerns != FS_SLOW_LATELY && !port->dips &&
+               !port->slow_spells && !port->high_latency) {
+        finding = add(subject, FS_NOTES, FS_KIND_TRANSIENT, sides, "");
+        finding->gbps = lowest_of(port->median, sides);
+        describe_rate(finding, " in the sweep, but not when retested");
+    } else {
         return false;
-    bool partly = concerns & FS_PARTLY_SLOW;
-    struct fs_finding *finding =
-        add(subject, FS_SUSPECTS, partly ? FS_KIND_PARTLY_SLOW : FS_KIND_LOAD_DEPENDENT, 0,
-            partly ? "Check routing and hashing between this port and other leaves."
-                   : "Check the host's PCIe and memory bandwidth, NUMA placement and cooling.");
-    finding->gbps = duplex->gbps;
-    finding->baseline_gbps = duplex->baseline_gbps;
-    describe_rate(finding, partly ? " with some partners, and fine with others"
-                                  : " in full duplex on all rails, and fine one way");
+    }
     cite(subject, finding);
     cite_trials(subject, finding, duplex, "in full duplex");
     return true;
 }
 
-static const char *why_unproven(const struct subject *subject)
-{
-    const struct fs_port_case *retests = subject->retests;
-    if (subject->judge->cases->rails[subject->rail].healthy_ports < 2)
-        return ", with too few healthy partners to tell which end is slow";
-    if (fs_case_has(retests, FS_DISTANT) ||
-        (subject->port->lacks_near_partner && fs_is_bare_matrix(subject->judge->run)))
-        return ", which the distance to its partners may explain";
-    if (fs_is_bare_matrix(subject->judge->run))
-        return ", in too few cells to be sure";
-    if (fs_case_recovered(retests))
-        return ", fine one way and not tried again in full duplex";
-    return fs_case_has(retests, FS_UNDECIDED) ? ", and its retests disagree"
-                                              : ", and not fully retested";
-}
-
-static bool report_unproven_rate(const struct subject *subject, bool by_matrix)
+/* Whether a partner that has more against it, or a slower link, accounts for each reading. */
+static bool partners_explain(const struct subject *subject, unsigned side)
 {
     const struct fs_port_survey *port = subject->port;
-    unsigned proven = by_matrix ? port->proven_by_matrix : 0;
-    unsigned weak = sides_under_limit(subject, port->level);
-    /* A direction that only met weak partners was held down by them. */
-    for (unsigned side = 0; side < FS_SIDES; side++)
-        if (port->compared[side] == 0 && subject->on_rail->measured_ports > 2)
-            weak &= ~(1u << side);
-    if (proven) {
-        proven |= fs_is_same_rate(port->level[FS_TX], port->level[FS_RX]) ? weak : 0;
-        report_level(subject, FS_STRAGGLERS, FS_KIND_SLOW, proven, " with every partner");
-    } else if (weak) {
-        report_level(subject, FS_SUSPECTS, FS_KIND_SLOW, weak, why_unproven(subject));
-    } else if (port->slow_beyond_chance || fs_case_has(subject->retests, FS_UNDECIDED)) {
-        unsigned sides = sides_under_limit(subject, port->median);
-        report_level(subject, FS_SUSPECTS, FS_KIND_PARTLY_SLOW, sides ? sides : FS_DIRECTION_BOTH,
-                     " as a rule, though it reaches the full rate with some partners");
-    } else {
+    const struct fs_rail_cases *cases = &subject->judge->cases->rails[subject->rail];
+    if (subject->retests->one_way[side].doubt != FS_DOUBT_PARTNERS)
         return false;
+    for (uint32_t i = 0; i < port->edge_count[side]; i++) {
+        const struct fs_edge *edge = &port->edges[side][i];
+        const struct fs_port_survey *peer = &subject->on_rail->ports[edge->peer];
+        const struct fs_port_case *other = cases->by_node[edge->peer];
+        bool slower_link = edge->gbps >= cases->limit * peer->full;
+        bool more_against =
+            other && other->one_way[!side].outcome != FS_CLEARED &&
+            (other->one_way[!side].doubt != FS_DOUBT_PARTNERS ||
+             ((peer->concerns & FS_WEAK) == FS_WEAK && (port->concerns & FS_WEAK) != FS_WEAK));
+        if (edge->gbps >= 0 && !slower_link && !more_against)
+            return false;
     }
+    return true;
+}
+
+static bool report_unproven_rate(const struct subject *subject)
+{
+    const struct fs_port_survey *port = subject->port;
+    float limit = fs_judge_limit(subject->judge, subject->rail);
+    unsigned weak = 0;
+    unsigned declined = 0;
+    for (unsigned side = 0; side < FS_SIDES; side++) {
+        const struct fs_trials *trials = &subject->retests->one_way[side];
+        if (trials->outcome == FS_CLEARED || !(trials->gbps < limit * trials->baseline_gbps) ||
+            partners_explain(subject, side))
+            continue;
+        weak |= (unsigned)(port->level[side] < limit * port->full) << side;
+        declined |= (unsigned)(trials->tries >= 2) << side;
+    }
+    if (!weak && !declined)
+        return false;
+    const struct fs_trials *worst = worst_of(subject->retests, weak ? weak : declined);
+    report_rate(subject, FS_SUSPECTS, weak ? FS_KIND_SLOW : FS_KIND_PARTLY_SLOW,
+                weak ? weak : declined, worst, doubts[worst->doubt].why);
     return true;
 }
 
 static bool report_candidate(const struct subject *subject, bool storm)
 {
-    const struct fs_judge *judge = subject->judge;
     if (report_proven(subject) || report_unproven_failures(subject))
         return true;
-    if (!(subject->port->concerns & FS_RATE_CONCERNS) ||
-        judge->survey->options.baseline == FS_BASELINE_MEAN)
+    if (storm || subject->judge->options.baseline == FS_BASELINE_MEAN)
         return false;
-    if (fs_case_recovered(subject->retests) && subject->retests->duplex.outcome != FS_OPEN)
-        return report_recovered(subject);
-    /* A storm's source cannot be retested, but its pauses are a second witness. */
-    if (storm && !(judge->run->finished && subject->port->proven_by_matrix))
-        return false;
-    return report_unproven_rate(subject, storm || fs_is_bare_matrix(judge->run));
+    return report_unproven_rate(subject) ||
+           (subject->port->concerns & FS_RATE_CONCERNS && report_recovered(subject));
 }
 
 static void report_symptoms(const struct subject *subject)

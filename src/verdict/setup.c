@@ -41,10 +41,10 @@ static void judge_missing_ports(struct fs_judge *judge, uint32_t node, const uin
     uint32_t own = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++)
         own += fs_run_port(run, node, rail)->info.state != FS_PORT_ABSENT;
-    if (own < judge->survey->options.expect_rails) {
+    if (own < judge->options.expect_rails) {
         fs_finding_describe(add_setup(judge, FS_KIND_MISSING_PORT, (int)node, FS_NONE, ""),
                             "it has %u of the %" PRId64 " ports expected", own,
-                            judge->survey->options.expect_rails);
+                            judge->options.expect_rails);
         return;
     }
     for (uint32_t rail = 0; run->source != FS_SOURCE_IMPORT && rail < run->rail_count; rail++)
@@ -93,8 +93,8 @@ void fs_judge_setup(struct fs_judge *judge)
         fs_judge_member(judge, excluded, node);
         fs_finding_describe(excluded, "left out on request, and not tested");
     }
-    if (run->node_count < judge->survey->options.expect_nodes)
+    if (run->node_count < judge->options.expect_nodes)
         fs_finding_describe(add_setup(judge, FS_KIND_MISSING_NODES, FS_NONE, FS_NONE, ""),
                             "the run has %u of the %" PRId64 " nodes expected", run->node_count,
-                            judge->survey->options.expect_nodes);
+                            judge->options.expect_nodes);
 }

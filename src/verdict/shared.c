@@ -1,22 +1,21 @@
-/* Ports that fail together share a cause: their leaf switch, their whole rail, or their node. */
-#include <math.h>
+/* A parent is preferred where it explains its children: a rail, a switch, uplinks or a node. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
+#include "evidence/chance.h"
 #include "verdict/judge.h"
 
-/* One switch slows its ports alike; separate faults seldom agree so well. */
-#define SAME_RATE 0.92
 #define COINCIDENCE 1e-8
-#define EVERY_GROUP (-2)
+#define FEWEST_ALIKE 3
+#define EVERY_LEAF (-2)
 
 struct merger {
     struct fs_judge *judge;
     size_t *at; /* indexed like run->ports: one more than the index of its finding, or 0 */
-    uint32_t findings_on[FS_MAX_RAILS];
+    uint32_t rail;
     uint32_t *crowd; /* the nodes under consideration */
+    uint32_t count;
 };
 
 static struct fs_finding *finding_at(const struct merger *merger, uint32_t node, uint32_t rail)
@@ -26,128 +25,108 @@ static struct fs_finding *finding_at(const struct merger *merger, uint32_t node,
     return finding && finding->kind != FS_KIND_WITHDRAWN ? finding : NULL;
 }
 
-static bool is_kind(const struct fs_finding *finding, enum fs_kind kind)
+static const struct fs_port_survey *port_of(const struct fs_judge *judge,
+                                            const struct fs_finding *finding)
 {
-    return finding && finding->kind == kind;
+    return &judge->survey->rails[finding->rail].ports[finding->node];
 }
 
-static bool is_failure(const struct fs_finding *finding)
+/* Whether a port's finding belongs with others. `model` is one of them, or NULL. */
+typedef bool likeness(const struct fs_judge *judge, const struct fs_finding *finding,
+                      const struct fs_finding *model);
+
+static bool fails(const struct fs_judge *judge, const struct fs_finding *finding,
+                  const struct fs_finding *model)
 {
-    return is_kind(finding, FS_KIND_UNREACHABLE) || is_kind(finding, FS_KIND_CUT_OFF);
+    (void)judge, (void)model;
+    return finding->kind == FS_KIND_UNREACHABLE || finding->kind == FS_KIND_CUT_OFF;
 }
 
-static bool is_slowness(const struct fs_finding *finding)
+static bool is_cut_off(const struct fs_judge *judge, const struct fs_finding *finding,
+                       const struct fs_finding *model)
 {
-    return is_kind(finding, FS_KIND_SLOW) || is_kind(finding, FS_KIND_PARTLY_SLOW);
+    (void)judge, (void)model;
+    return finding->kind == FS_KIND_CUT_OFF;
 }
 
-static float usual_share(const struct fs_judge *judge, const struct fs_finding *finding,
-                         unsigned side)
+static bool fails_unproven(const struct fs_judge *judge, const struct fs_finding *finding,
+                           const struct fs_finding *model)
 {
-    const struct fs_port_survey *port = &judge->survey->rails[finding->rail].ports[finding->node];
-    return (port->concerns & FS_WEAK ? port->level : port->median)[side] / port->full;
+    return finding->list == FS_SUSPECTS &&
+           (fails(judge, finding, model) || finding->kind == FS_KIND_FLAPPING);
 }
 
-/* Its direction, and any other that its retests left open. */
-static unsigned uncleared_sides(const struct fs_judge *judge, const struct fs_finding *finding)
+static bool is_impaired(const struct fs_judge *judge, const struct fs_finding *finding,
+                        const struct fs_finding *model)
 {
+    return fails(judge, finding, model) ||
+           (finding->kind == FS_KIND_SLOW && judge->options.baseline != FS_BASELINE_MEAN);
+}
+
+static bool is_crowded_out(const struct fs_judge *judge, const struct fs_finding *finding,
+                           const struct fs_finding *model)
+{
+    (void)model;
     const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
-    unsigned sides = finding->direction;
-    for (unsigned side = 0; item && side < FS_SIDES; side++)
-        if (item->one_way[side].count > 0 && item->one_way[side].outcome != FS_CLEARED)
-            sides |= 1u << side;
-    return sides;
+    return finding->list == FS_SUSPECTS && finding->kind == FS_KIND_SLOW && item &&
+           fs_is_crowded_out(judge->cases, item);
 }
 
-/* The directions in which a retest reached the full rate. */
-static unsigned full_rate_sides(const struct fs_judge *judge, const struct fs_finding *finding)
+static bool is_impaired_unproven(const struct fs_judge *judge, const struct fs_finding *finding,
+                                 const struct fs_finding *model)
 {
-    const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
-    unsigned sides = 0;
-    for (unsigned side = 0; item && side < FS_SIDES; side++)
-        sides |= (unsigned)(item->one_way[side].good > 0) << side;
-    return sides;
+    return finding->list == FS_SUSPECTS && is_impaired(judge, finding, model) &&
+           !is_crowded_out(judge, finding, model);
 }
 
-static bool alike(const struct fs_judge *judge, const struct fs_finding *a,
-                  const struct fs_finding *b)
+static bool is_alike(const struct fs_judge *judge, const struct fs_finding *finding,
+                     const struct fs_finding *model)
 {
-    if (!is_kind(b, a->kind) ||
-        (a->list == FS_STRAGGLERS && b->list == FS_STRAGGLERS && is_slowness(a) &&
-         uncleared_sides(judge, a) != uncleared_sides(judge, b)))
-        return false;
-    for (unsigned side = 0; is_slowness(a) && side < FS_SIDES; side++) {
-        float x = usual_share(judge, a, side);
-        float y = usual_share(judge, b, side);
-        if (fminf(x, y) < SAME_RATE * fmaxf(x, y))
-            return false;
-    }
-    return true;
+    float same_rate = fs_same_rate(judge->survey->threshold / 2);
+    double ratio = finding->gbps / finding->baseline_gbps / (model->gbps / model->baseline_gbps);
+    return finding->kind == model->kind && finding->direction == model->direction &&
+           !(ratio < same_rate || ratio * same_rate > 1);
 }
 
-static bool is_slow_inside_leaf(const struct fs_judge *judge, const struct fs_finding *finding)
+static bool recovered_alone(const struct fs_judge *judge, const struct fs_finding *finding,
+                            const struct fs_finding *model)
 {
-    const struct fs_rail_survey *rail = &judge->survey->rails[finding->rail];
-    const struct fs_port_case *item = judge->cases->rails[finding->rail].by_node[finding->node];
-    for (unsigned side = 0; item && side < FS_SIDES; side++) {
-        const struct fs_trials *trials = &item->one_way[side];
-        for (uint32_t i = 0; trials->outcome == FS_PROVEN_SLOW && i < trials->count; i++)
-            if (fs_same_group(rail, item->node, trials->items[i].partner))
-                return true;
-    }
-    return false;
+    (void)model;
+    return finding->kind == FS_KIND_TRANSIENT && port_of(judge, finding)->slow_beyond_chance;
 }
 
-/* Whether a switch that does `model` to its ports would account for `other` as well. */
-static bool covers(const struct fs_judge *judge, const struct fs_finding *model,
-                   const struct fs_finding *other)
-{
-    if (!is_slowness(model) || !is_slowness(other))
-        return is_failure(model) && (is_failure(other) || is_kind(other, FS_KIND_FLAPPING));
-    if ((is_kind(model, FS_KIND_PARTLY_SLOW) && is_slow_inside_leaf(judge, other)) ||
-        (other->list == FS_STRAGGLERS && other->direction & full_rate_sides(judge, model)))
-        return false;
-    for (unsigned side = 0; side < FS_SIDES; side++)
-        if (usual_share(judge, other, side) < 0.8f * usual_share(judge, model, side))
-            return false;
-    return true;
-}
-
-typedef bool likeness(const struct fs_judge *judge, const struct fs_finding *model,
-                      const struct fs_finding *other);
-
-/* Lists the group's ports whose finding is like `model`; *size counts all its measured ports. */
-static uint32_t gather(struct merger *merger, const struct fs_finding *model, int group,
-                       likeness *like, uint32_t *size)
+/* Makes the crowd of the leaf's ports whose findings are `like`, and returns its size. */
+static uint32_t gather(struct merger *merger, int leaf, likeness *like,
+                       const struct fs_finding *model)
 {
     const struct fs_judge *judge = merger->judge;
-    uint32_t rail = (uint32_t)model->rail;
-    uint32_t count = 0;
-    *size = 0;
+    const struct fs_place *places = judge->survey->rails[merger->rail].leaves.places;
+    merger->count = 0;
     for (uint32_t node = 0; node < judge->run->node_count; node++) {
-        if ((group != EVERY_GROUP && judge->verdict->groups[node] != group) ||
-            judge->survey->rails[rail].ports[node].cells == 0)
+        if (leaf != EVERY_LEAF && places[node].leaf != leaf)
             continue;
-        ++*size;
-        if (like(judge, model, finding_at(merger, node, rail)))
-            merger->crowd[count++] = node;
+        const struct fs_finding *finding = finding_at(merger, node, merger->rail);
+        if (finding && like(judge, finding, model))
+            merger->crowd[merger->count++] = node;
     }
-    return count;
+    return merger->count;
 }
 
 /* Replaces the crowd's findings by one about the fabric. */
-static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint32_t count,
-                                      enum fs_kind kind, const char *next_step)
+static struct fs_finding *merge_crowd(struct merger *merger, enum fs_kind kind,
+                                      const char *next_step)
 {
     struct fs_judge *judge = merger->judge;
-    struct fs_finding *merged = fs_judge_add(judge, FS_FABRIC, kind, FS_NONE, (int)rail);
-    for (uint32_t i = 0; i < count; i++) {
-        struct fs_finding *own = finding_at(merger, merger->crowd[i], rail);
+    struct fs_finding *merged = fs_judge_add(judge, FS_FABRIC, kind, FS_NONE, (int)merger->rail);
+    for (uint32_t i = 0; i < merger->count; i++) {
+        struct fs_finding *own = finding_at(merger, merger->crowd[i], merger->rail);
         if (i < 3)
             fs_judge_evidence(judge, merged, "%s: %s", judge->run->nodes[own->node].name,
                               own->summary);
-        merged->gbps = fmin(merged->gbps, own->gbps);
-        merged->baseline_gbps = own->baseline_gbps;
+        if (i == 0 || own->gbps < merged->gbps) {
+            merged->gbps = own->gbps;
+            merged->baseline_gbps = own->baseline_gbps;
+        }
         fs_judge_member(judge, merged, merger->crowd[i]);
         own->kind = FS_KIND_WITHDRAWN;
     }
@@ -155,81 +134,90 @@ static struct fs_finding *merge_crowd(struct merger *merger, uint32_t rail, uint
     return merged;
 }
 
-static void merge_by_rail(struct merger *merger, const struct fs_finding *model)
+static void merge_failures(struct merger *merger)
 {
-    bool cut_off = is_kind(model, FS_KIND_CUT_OFF);
-    uint32_t size;
-    uint32_t count = gather(merger, model, EVERY_GROUP, cut_off ? covers : alike, &size);
-    if (count < 2 || (!cut_off && (2 * count <= size || size < 3)))
-        return;
-    struct fs_finding *merged = merge_crowd(
-        merger, (uint32_t)model->rail, count, cut_off ? FS_KIND_PARTITION : FS_KIND_RAIL_DOWN,
-        cut_off ? "Check the uplinks of these nodes' switch, and its routes."
-                : "Check this rail's switches, routes, addresses and MTU.");
-    fs_finding_describe(merged,
-                        cut_off
-                            ? "%u of %u ports reach each other but not the rest"
-                            : "%u of %u ports cannot move data, too many for faults of their own",
-                        count, size);
-}
-
-/* Whether no port of the group does better than a switch that caused `model` would allow. */
-static bool none_is_spared(const struct merger *merger, const struct fs_finding *model, int group)
-{
-    const struct fs_judge *judge = merger->judge;
-    for (uint32_t node = 0; node < judge->run->node_count; node++) {
-        if (judge->verdict->groups[node] != group ||
-            judge->survey->rails[model->rail].ports[node].cells == 0)
-            continue;
-        const struct fs_finding *own = finding_at(merger, node, (uint32_t)model->rail);
-        if (!is_failure(own) &&
-            !(is_slowness(own) && is_slowness(model) && covers(judge, own, model)))
-            return false;
+    uint32_t ports = merger->judge->survey->rails[merger->rail].leaves.ports;
+    if (gather(merger, EVERY_LEAF, is_cut_off, NULL) >= 2) {
+        gather(merger, EVERY_LEAF, fails_unproven, NULL);
+        fs_finding_describe(
+            merge_crowd(merger, FS_KIND_PARTITION,
+                        "Check the uplinks of these nodes' switch, and its routes."),
+            "%u of %u ports reach each other but not the rest", merger->count, ports);
+    } else if (2 * gather(merger, EVERY_LEAF, fails, NULL) > ports && ports >= 3) {
+        fs_finding_describe(merge_crowd(merger, FS_KIND_RAIL_DOWN,
+                                        "Check this rail's switches, routes, addresses and MTU."),
+                            "%u of %u ports cannot move data, too many for faults of their own",
+                            merger->count, ports);
     }
-    return true;
 }
 
-static bool points_at_switch(struct merger *merger, const struct fs_finding *model, int group)
+static void blame_switch(struct merger *merger, uint32_t size)
 {
-    uint32_t rail_size;
-    uint32_t on_rail = gather(merger, model, EVERY_GROUP, alike, &rail_size);
-    uint32_t size;
-
-    uint32_t count = gather(merger, model, group, alike, &size);
-    if (size == rail_size)
-        return false;
-    /* Ports with faults of their own, on top of the switch's, are not alike. None is spared. */
-    double others_found = fmax(0, (double)merger->findings_on[model->rail] - size);
-    if (size > 2 && model->direction == FS_DIRECTION_BOTH &&
-        fs_beyond_chance(size, size, (others_found + 0.5) / (rail_size - size + 1), 0.02) &&
-        none_is_spared(merger, model, group))
-        return true;
-    if (count < 2)
-        return false;
-    if (size == 2)
-        return merger->findings_on[model->rail] == count;
-    double elsewhere = (on_rail - count + 0.5) / (rail_size - size + 1);
-    if (2 * count >= size &&
-        (none_is_spared(merger, model, group) || (count >= 3 && on_rail == count)))
-        return true;
-    return count >= 3 &&
-           fs_beyond_chance(count, size, elsewhere,
-                            2 * count > size ? 0.001 * size / rail_size : COINCIDENCE);
-}
-
-static void merge_by_leaf(struct merger *merger, const struct fs_finding *model)
-{
-    int group = merger->judge->verdict->groups[model->node];
-    if (group == FS_NONE || !points_at_switch(merger, model, group))
-        return;
-    uint32_t size;
-    uint32_t count = gather(merger, model, group, covers, &size);
-    const char *how = isnan(model->gbps) ? "fail" : "are slow";
+    bool failing = isnan(finding_at(merger, merger->crowd[0], merger->rail)->gbps);
     struct fs_finding *merged =
-        merge_crowd(merger, (uint32_t)model->rail, count, FS_KIND_LEAF_FAULT,
+        merge_crowd(merger, FS_KIND_LEAF_FAULT,
                     "Check the switch and what these ports share on it, before any of the nodes.");
     fs_finding_describe(merged, "%u of %u ports on %s %s together, which points at the switch",
-                        count, size, fs_group_name(merger->judge->run, merger->crowd[0]).text, how);
+                        merger->count, size, fs_judge_name_leaf(merger->judge, merged).text,
+                        failing ? "fail" : "are slow");
+}
+
+/* Part of a switch can fail, such as one chip or one split cable. Separate faults seldom agree. */
+static void merge_alike(struct merger *merger, int leaf, const struct fs_finding *model)
+{
+    const struct fs_leaves *leaves = &merger->judge->survey->rails[merger->rail].leaves;
+    uint32_t size = leaves->sizes[leaf];
+    if (gather(merger, leaf, is_alike, model) < FEWEST_ALIKE)
+        return;
+    uint32_t on_rail = gather(merger, EVERY_LEAF, is_alike, model);
+    uint32_t count = gather(merger, leaf, is_alike, model);
+    if ((2 * count >= size && count == on_rail) ||
+        fs_beyond_chance(count, size, fs_frequency(on_rail - count, leaves->ports - size),
+                         COINCIDENCE))
+        blame_switch(merger, size);
+}
+
+static void merge_by_leaf(struct merger *merger)
+{
+    const struct fs_judge *judge = merger->judge;
+    const struct fs_leaves *leaves = &judge->survey->rails[merger->rail].leaves;
+    if (leaves->count < 2 || gather(merger, EVERY_LEAF, is_impaired, NULL) < 2)
+        return;
+    for (int leaf = 0; leaf < (int)leaves->count; leaf++)
+        if (gather(merger, leaf, is_impaired, NULL) == leaves->sizes[leaf] &&
+            gather(merger, leaf, is_impaired_unproven, NULL) >= 2)
+            blame_switch(merger, leaves->sizes[leaf]);
+    for (uint32_t node = 0; node < judge->run->node_count; node++) {
+        const struct fs_finding *own = finding_at(merger, node, merger->rail);
+        if (!own || own->list != FS_STRAGGLERS || !is_impaired(judge, own, NULL) ||
+            leaves->places[node].leaf == FS_NONE)
+            continue;
+        /* A copy, since adding a finding may move the others. */
+        struct fs_finding model = *own;
+        merge_alike(merger, leaves->places[node].leaf, &model);
+    }
+}
+
+static void merge_by_uplinks(struct merger *merger)
+{
+    const struct fs_judge *judge = merger->judge;
+    const struct fs_rail_survey *rail = &judge->survey->rails[merger->rail];
+    if (judge->run->mode != FS_MODE_FULL &&
+        gather(merger, EVERY_LEAF, is_crowded_out, NULL) >= FEWEST_ALIKE)
+        fs_finding_describe(merge_crowd(merger, FS_KIND_UPLINK_LIMITED,
+                                        "Run again with --topology, or run a full sweep."),
+                            "%u of %u ports never ran near %s, as behind loaded uplinks, so a slow "
+                            "port among them would not have been seen",
+                            merger->count, rail->leaves.ports, fs_rate_text(rail->top_gbps).text);
+    /* Known leaves have had their uplinks compared. */
+    if (!(rail->leaves.evident && rail->leaves.complete) &&
+        gather(merger, EVERY_LEAF, recovered_alone, NULL) >= 2)
+        fs_finding_describe(
+            merge_crowd(merger, FS_KIND_SLOW_GROUP,
+                        "Judge again with --topology, and check their leaf's uplinks."),
+            "%u ports were slow in the sweep and fine alone, as behind uplinks that carry too "
+            "little",
+            merger->count);
 }
 
 /* A node that is alike on every one of its rails gets one finding, that of its worst port. */
@@ -237,17 +225,16 @@ static void merge_by_node(struct merger *merger, uint32_t node)
 {
     const struct fs_run *run = merger->judge->run;
     struct fs_finding *worst = NULL;
-
     uint32_t ports = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         if (fs_run_port(run, node, rail)->info.state == FS_PORT_ABSENT)
             continue;
         struct fs_finding *own = finding_at(merger, node, rail);
-        if (!own || (worst && (!is_kind(own, worst->kind) || own->list != worst->list ||
-                               own->direction != worst->direction)))
+        if (!own || own->list == FS_NOTES ||
+            (worst && (own->kind != worst->kind || own->list != worst->list ||
+                       own->direction != worst->direction)))
             return;
         worst = !worst || own->gbps < worst->gbps ? own : worst;
-
         ports++;
     }
     if (ports < 2)
@@ -262,34 +249,24 @@ static void merge_by_node(struct merger *merger, uint32_t node)
                       "from rail %d",
                       ports, worst->rail);
     worst->rail = FS_NONE;
-
-    if (worst->list == FS_STRAGGLERS && is_kind(worst, FS_KIND_SLOW))
+    if (worst->list == FS_STRAGGLERS && worst->kind == FS_KIND_SLOW)
         FS_COPY(worst->next_step, "Check what its ports share: PCIe, memory, BIOS and cooling.");
 }
 
 static void merge_all(struct merger *merger)
 {
     const struct fs_judge *judge = merger->judge;
-    struct fs_verdict *verdict = judge->verdict;
-    size_t count = verdict->finding_count;
-    for (size_t i = 0; i < count; i++) {
+    const struct fs_verdict *verdict = judge->verdict;
+    for (size_t i = 0; i < verdict->finding_count; i++) {
         const struct fs_finding *finding = &verdict->findings[i];
-        if (finding->list > FS_SUSPECTS)
-            continue;
-        merger->findings_on[finding->rail]++;
-        merger->at[(size_t)finding->node * judge->run->rail_count + (size_t)finding->rail] = i + 1;
+        if (finding->list <= FS_SUSPECTS || finding->kind == FS_KIND_TRANSIENT)
+            merger->at[(size_t)finding->node * judge->run->rail_count + (size_t)finding->rail] =
+                i + 1;
     }
-    /* Each takes a copy, since adding a finding may move the others. */
-    for (size_t i = 0; i < count; i++) {
-        struct fs_finding model = verdict->findings[i];
-        if (is_failure(&model))
-            merge_by_rail(merger, &model);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct fs_finding model = verdict->findings[i];
-        if (is_failure(&model) ||
-            (is_slowness(&model) && judge->survey->options.baseline != FS_BASELINE_MEAN))
-            merge_by_leaf(merger, &model);
+    for (merger->rail = 0; merger->rail < judge->run->rail_count; merger->rail++) {
+        merge_failures(merger);
+        merge_by_leaf(merger);
+        merge_by_uplinks(merger);
     }
     for (uint32_t node = 0; node < judge->run->node_count; node++)
         merge_by_node(merger, node);

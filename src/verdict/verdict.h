@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "model/run.h"
+#include "topology/leaf_names.h"
 #include "verdict/kinds.h"
 
 enum fs_baseline_rule {
@@ -54,7 +55,6 @@ extern const char *const fs_finding_list_names[FS_FINDING_LIST_COUNT];
 extern const char *const fs_direction_names[4];
 extern const char *const fs_verdict_status_names[3];
 
-#define FS_NONE (-1)
 #define FS_MAX_EVIDENCE 12
 
 struct fs_finding {
@@ -73,6 +73,7 @@ struct fs_finding {
     size_t evidence_count;
     uint16_t *members; /* the nodes of a group; owned */
     size_t member_count;
+    struct fs_leaf_names switches; /* of a finding about a leaf: those that it may be */
 };
 
 /* A port against comparable ones. NAN where nothing was measured. */
@@ -89,13 +90,14 @@ struct fs_verdict {
     struct fs_finding *findings;
     size_t finding_count, finding_capacity;
     uint64_t cells_measured, cells_possible;
+    uint32_t topology_nodes;                /* that the topology gives a leaf */
     struct fs_port_score *scores;           /* indexed like run->ports */
     int *groups;                            /* by node: its leaf, given or inferred, or FS_NONE */
     double typical_gbps[FS_MAX_RAILS];      /* the usual unconstrained rate; NAN where unknown */
     double line_payload_gbps[FS_MAX_RAILS]; /* what link speed and MTU allow; NAN where unknown */
 };
 
-/* Judges the rates and states in `run`. Causes that need counters come from fs_diagnose. */
+/* Judges the rates and states in `run` alone, with no counters and no causes. */
 struct fs_verdict *fs_verdict_judge(const struct fs_run *run,
                                     const struct fs_verdict_options *options,
                                     struct fs_error *error);
@@ -126,7 +128,7 @@ void fs_verdict_conclude(struct fs_verdict *verdict, const struct fs_run *run);
 
 enum fs_exit_code fs_verdict_exit_code(const struct fs_verdict *verdict);
 
-/* The whole way from a loaded run: applies --topology, judges, diagnoses and concludes. */
+/* The whole way from a loaded run: applies --topology, and judges with counters and inventory. */
 struct fs_store;
 struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,
                                    const struct fs_verdict_options *options,

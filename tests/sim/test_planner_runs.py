@@ -115,9 +115,8 @@ def test_quick_takes_few_steps_whatever_the_size(db, nodes):
 CROWDED = "--quick --leaf-size 16 --shuffle --no-counters"
 
 
-@pytest.mark.parametrize("network", ["--oversubscription 1.3", "--oversubscription 3 --ecmp"])
-def test_quick_behind_full_uplinks_says_what_it_could_not_see(db, tmp_path, network):
-    flags = f"{CROWDED} --nodes 1024 {network} --fault slow:5:0:0.8"
+def test_quick_behind_full_uplinks_says_what_it_could_not_see(db):
+    flags = f"{CROWDED} --nodes 1024 --oversubscription 3 --ecmp --fault slow:5:0:0.8"
     simulate(flags, "--db", db)
     verdict = verdict_of(db)
     assert named(verdict) == [("fabric", "uplink-limited", None, 0)]

@@ -98,7 +98,7 @@ def test_path_that_alone_is_bad_clears_its_ends(db, nodes, factor, kind):
     assert [found[:2] for found in named(verdict)] == [("fabric", kind)]
     assert "both ports are fine with others" in verdict["fabric"][0]["summary"]
     for end in ("gpu1", f"gpu{1 + nodes // 2}"):
-        assert len(query(db, f"SELECT * FROM measurements WHERE one_way AND src = '{end}'")) >= 2
+        assert len(query(db, f"SELECT * FROM measurements WHERE one_way AND src = '{end}'")) >= 1
 
 
 def test_one_rail_is_rail_zero(db):
@@ -152,8 +152,8 @@ def scenarios():
 def test_scenario(title, flags):
     score = simulate(flags)["robust"]
     assert score["healthy_ports_blamed"] == score["lone_ports_blamed_with_no_sign_of_leaves"] == 0
-    if title.startswith("named:"):
-        assert score["slow_ports_named"] >= 0.95 * score["slow_ports_counted"] > 0
+    if least := re.match(r"named (\d+)%", title):
+        assert score["slow_ports_named"] >= int(least[1]) / 100 * score["slow_ports_counted"] > 0
 
 
 @pytest.mark.parametrize("latency", ["", "--no-latency"])

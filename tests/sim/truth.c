@@ -110,6 +110,10 @@ bool sim_is_alone_unseen(const struct sim_truth *truth, uint32_t node, uint32_t 
             bool crosses = sim_is_far(fabric, a, b, rail);
             if (a == node && !crosses && is_fit_partner(truth, node, b, rail))
                 return false;
+            /* Uplinks that are cut give no latency. */
+            if (crosses &&
+                sim_leaf(fabric, a, rail)->uplinks * sim_leaf(fabric, b, rail)->uplinks == 0)
+                continue;
             *(crosses ? &far : &near) = true;
             if (is_fit_partner(truth, node, a, rail) && is_fit_partner(truth, node, b, rail))
                 *(crosses ? &sound_far : &sound_near) = true;

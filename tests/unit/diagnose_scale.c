@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "diagnose/symptom.h"
 #include "diagnose_cluster.h"
 
 #define NODES 2048
@@ -56,7 +57,7 @@ static void a_sample_of_steps_finds_ports_that_no_finding_names(void **state)
     for (uint32_t step = 0; step < STEPS; step++)
         add_step(store, step);
     assert_true(fs_store_end(store, true, &error));
-    assert_true(fs_diagnose(store, cluster.run, cluster.verdict, &error));
+    assert_true(fs_examine_run(store, cluster.run, cluster.verdict, false, &error));
     fs_store_close(store);
     assert_int_equal(expect_kind("pausing", "slow-receiver")->node, PAUSING);
     assert_int_equal(expect_kind("lossy", "packet-loss")->node, LOSSY);

@@ -59,7 +59,7 @@ static const char *match_in_order(const char *const *nodes, const char *map_path
             text = parse_port(text, position, port);
             snprintf(port->node_name, sizeof port->node_name, "gpu%zu", written);
             candidates[count] = (struct fs_rail_candidate){
-                node, port->node_name, &port->info, 99, false, node == 0 ? "first" : NULL};
+                node, port->node_name, &port->info, 99, false, written == 0 ? "first" : NULL};
         }
     }
     struct fs_rail_match match = {0};

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
+#include "evidence/chance.h"
 #include "plan/schedule.h"
 #include "unit.h"
-#include "verdict/survey.h"
 
 static void check_schedule(uint32_t nodes)
 {

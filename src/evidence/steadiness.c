@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/array.h"
-#include "verdict/stages.h"
+#include "evidence/stages.h"
 
 #define DEEP_DIP 0.5f     /* of the usual slowest slice */
 #define LONG_LATENCY 2.0f /* times the usual one; a farther leaf costs less */
@@ -52,11 +52,10 @@ static struct incidence incidence_on_rail(const struct fs_rail_work *work,
 static bool stands_out(const struct fs_rail_work *work, struct incidence own,
                        struct incidence total)
 {
-    double others_shown = fmax((double)total.shown / 2 - (double)own.shown, 0);
-    double others_known = fmax((double)total.known / 2 - (double)own.known, 0);
-    double rate = (others_shown + 0.5) / (others_known + 1);
+    double rate = fs_frequency((double)total.shown / 2 - (double)own.shown,
+                               (double)total.known / 2 - (double)own.known);
     /* The two directions of a pair tend to agree, so the odds are taken as if they were one. */
-    double chance = fmin(FALSE_ALARM_CHANCE, pow(0.01 / work->rail->measured_ports, 2));
+    double chance = fmin(FALSE_ALARM_CHANCE, pow(0.01 / work->rail->leaves.ports, 2));
     return own.shown >= FEWEST_CELLS && (double)own.shown >= 3 * rate * (double)own.known &&
            fs_beyond_chance(own.shown, own.known, rate, chance);
 }

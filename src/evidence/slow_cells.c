@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "verdict/stages.h"
+#include "evidence/stages.h"
 
 #define FEWEST_IN_STEP 8
 #define FEWEST_SPELLS 3
@@ -13,6 +13,7 @@
 
 struct comparison {
     struct fs_rail_work *work;
+    float limit;
     float *step_shares; /* by step: the median of its far cells, which all saw the same load */
 };
 
@@ -34,19 +35,36 @@ static bool find_step_shares(struct comparison *comparison)
                 work->values[ends[edge->step + 1]++] = edge->gbps / work->rail->far_full;
     for (size_t step = 0; step < steps; step++) {
         size_t count = ends[step + 1] - ends[step];
-        comparison->step_shares[step] = count >= FEWEST_IN_STEP
+        comparison->step_shares[step] = count >= FEWEST_IN_STEP && work->matrix.timed
                                             ? fs_quantile(work->values + ends[step], count, 0.5)
-                                            : work->rail->usual;
+                                        : work->rail->crowded ? work->rail->bulk
+                                                              : work->rail->usual;
     }
     free(ends);
     return true;
 }
 
-static float lower_to_group(const struct fs_rail_survey *rail, uint32_t node, float share)
+/* Fragments of leaves have too few cells to stand for their uplinks. */
+static void find_leaf_shares(struct fs_rail_work *work)
 {
-    int group = rail->ports[node].group;
-    return group != FS_NONE && rail->groups[group].usual < share ? rail->groups[group].usual
-                                                                 : share;
+    struct fs_rail_survey *rail = work->rail;
+    for (uint32_t leaf = 0; leaf < rail->leaves.count; leaf++) {
+        size_t count = 0;
+        for (uint32_t node = 0;
+             rail->leaves.complete && rail->leaves.sizes[leaf] > 1 && node < work->run->node_count;
+             node++)
+            if (rail->leaves.places[node].leaf == (int)leaf)
+                FS_EACH_PORT_EDGE (edge, &work->matrix, node)
+                    if (fs_is_far_sample(rail, node, edge))
+                        work->values[count++] = edge->gbps / rail->far_full;
+        rail->uplinks[leaf].usual = fs_quantile(work->values, count, 0.5);
+    }
+}
+
+static float lower_to_leaf(const struct fs_rail_survey *rail, uint32_t node, float share)
+{
+    int leaf = rail->leaves.places[node].leaf;
+    return leaf != FS_NONE && rail->uplinks[leaf].usual < share ? rail->uplinks[leaf].usual : share;
 }
 
 static float expected_gbps(const struct comparison *comparison, uint32_t node,
@@ -54,40 +72,45 @@ static float expected_gbps(const struct comparison *comparison, uint32_t node,
 {
     const struct fs_rail_survey *rail = comparison->work->rail;
     float full = fs_pair_full(rail, node, edge->peer);
-    if (fs_same_group(rail, node, edge->peer))
+    if (fs_is_near(rail, node, edge))
         return full;
-    float share = lower_to_group(rail, edge->peer, comparison->step_shares[edge->step]);
-    return fs_far_gbps(rail, lower_to_group(rail, node, share), full);
+    float share = lower_to_leaf(rail, edge->peer, comparison->step_shares[edge->step]);
+    return fs_far_gbps(rail, lower_to_leaf(rail, node, share), full);
 }
 
 static bool is_slow(const struct comparison *comparison, uint32_t node, const struct fs_edge *edge)
 {
-    return edge->gbps < comparison->work->rail->limit * expected_gbps(comparison, node, edge);
+    return edge->gbps < comparison->limit * expected_gbps(comparison, node, edge);
 }
 
-/* One direction of a port, over its fair cells. */
-struct tally {
+/* One direction of a port, over the cells whose partner could have given the expected rate. */
+struct side_count {
     uint32_t far, far_slow;
     uint32_t slow_at_end;
 };
 
-static struct tally tally_side(const struct comparison *comparison, uint32_t node, unsigned side)
+static struct side_count count_side(const struct comparison *comparison, uint32_t node,
+                                    unsigned side)
 {
-    struct fs_rail_survey *rail = comparison->work->rail;
-    struct fs_port_survey *port = &rail->ports[node];
-    struct tally tally = {0};
-    FS_EACH_EDGE (edge, &comparison->work->matrix, node, side) {
-        if (!fs_edge_is_fair(rail, edge, side))
+    const struct fs_rail_work *work = comparison->work;
+    struct fs_port_survey *port = &work->rail->ports[node];
+    struct side_count count = {0};
+    FS_EACH_EDGE (edge, &work->matrix, node, side) {
+        float expected = expected_gbps(comparison, node, edge);
+        if (isnan(edge->gbps) ||
+            !(work->rail->ports[edge->peer].level[!side] >= work->same_rate * expected))
             continue;
-        bool slow = is_slow(comparison, node, edge);
-        bool far = !fs_same_group(rail, node, edge->peer);
+        bool slow = edge->gbps < comparison->limit * expected;
+        bool far = !fs_is_near(work->rail, node, edge);
         port->compared[side]++;
         port->slow[side] += slow;
-        tally.far += far;
-        tally.far_slow += far && slow;
-        tally.slow_at_end = slow ? tally.slow_at_end + 1 : 0;
+        count.far += far;
+        count.far_slow += far && slow;
+        count.slow_at_end = slow ? count.slow_at_end + 1 : 0;
     }
-    return tally;
+    port->far_compared += count.far;
+    port->far_slow += count.far_slow;
+    return count;
 }
 
 static bool mostly_slow(uint32_t slow, uint32_t cells, double rate, double chance)
@@ -96,28 +119,28 @@ static bool mostly_slow(uint32_t slow, uint32_t cells, double rate, double chanc
 }
 
 static void judge_side(const struct fs_rail_work *work, struct fs_port_survey *port, unsigned side,
-                       const struct tally *tally)
+                       const struct side_count *count)
 {
     const struct fs_rail_survey *rail = work->rail;
-    double own_slow = port->slow[FS_TX] + port->slow[FS_RX];
-    double own_cells = port->compared[FS_TX] + port->compared[FS_RX];
-    double rate = (fmax((double)rail->slow_cells - own_slow, 0) + 0.5) /
-                  (fmax((double)rail->compared_cells - own_cells, 0) + 1);
+    double rate =
+        fs_frequency((double)rail->slow_cells - port->slow[FS_TX] - port->slow[FS_RX],
+                     (double)rail->compared_cells - port->compared[FS_TX] - port->compared[FS_RX]);
     bool imported = fs_is_bare_matrix(work->run);
-    double sure = FINDING_CHANCE / rail->measured_ports;
-    double chance = imported ? sure : CANDIDATE_CHANCE / rail->measured_ports;
-
+    double sure = FINDING_CHANCE / rail->leaves.ports;
+    double chance = imported ? sure : CANDIDATE_CHANCE / rail->leaves.ports;
+    port->slow_beyond_chance |= mostly_slow(port->slow[side], port->compared[side], rate, sure) ||
+                                mostly_slow(count->far_slow, count->far, rate, sure);
+    if (port->concerns & FS_WEAK)
+        return;
     if (mostly_slow(port->slow[side], port->compared[side], rate, chance) ||
-        mostly_slow(tally->far_slow, tally->far, rate, chance))
+        mostly_slow(count->far_slow, count->far, rate, chance))
         port->concerns |= FS_PARTLY_SLOW;
-    if (!imported && mostly_slow(tally->slow_at_end, tally->slow_at_end, rate, chance))
+    if (!imported && mostly_slow(count->slow_at_end, count->slow_at_end, rate, chance))
         port->concerns |= FS_SLOW_LATELY;
     port->slow_spells |=
         port->slow[side] >= FEWEST_SPELLS && port->slow[side] > 4 * rate * port->compared[side] &&
         fs_beyond_chance(port->slow[side], port->compared[side], rate, sure * sure) &&
         fs_is_soak(work->run);
-    port->slow_beyond_chance |= mostly_slow(port->slow[side], port->compared[side], rate, sure) ||
-                                mostly_slow(tally->far_slow, tally->far, rate, sure);
 }
 
 static float path_share(const struct fs_path *path)
@@ -171,48 +194,42 @@ static void list_slow_paths(const struct comparison *comparison)
     }
 }
 
-static void list_slow_partners(const struct comparison *comparison, uint32_t node)
-{
-    struct fs_rail_survey *rail = comparison->work->rail;
-    struct fs_port_survey *port = &rail->ports[node];
-    unsigned side = port->slow[FS_RX] > port->slow[FS_TX] ? FS_RX : FS_TX;
-    FS_EACH_EDGE (edge, &comparison->work->matrix, node, side)
-        if (port->slow_partner_count < FS_LISTED_PARTNERS && !rail->ports[edge->peer].concerns &&
-            is_slow(comparison, node, edge))
-            port->slow_partners[port->slow_partner_count++] = edge->peer;
-}
-
-static void compare_cells(const struct comparison *comparison, struct tally *tallies)
+static void compare_cells(const struct comparison *comparison, struct side_count *counts)
 {
     const struct fs_rail_work *work = comparison->work;
     struct fs_rail_survey *rail = work->rail;
     uint32_t nodes = work->run->node_count;
     for (uint32_t node = 0; node < nodes; node++) {
         for (unsigned side = 0; side < FS_SIDES; side++)
-            tallies[node * FS_SIDES + side] = tally_side(comparison, node, side);
-        if (fs_is_sound(rail, node)) {
+            counts[node * FS_SIDES + side] = count_side(comparison, node, side);
+        if (fs_is_sound(rail, node) || rail->crowded) {
             rail->compared_cells += rail->ports[node].compared[FS_TX];
             rail->slow_cells += rail->ports[node].slow[FS_TX];
         }
     }
     for (uint32_t node = 0; node < nodes; node++)
-        for (unsigned side = 0; fs_is_sound(rail, node) && side < FS_SIDES; side++)
-            judge_side(work, &rail->ports[node], side, &tallies[node * FS_SIDES + side]);
-    for (uint32_t node = 0; node < nodes; node++)
-        if (rail->ports[node].concerns & FS_PARTLY_SLOW)
-            list_slow_partners(comparison, node);
+        for (unsigned side = 0; side < FS_SIDES; side++)
+            judge_side(work, &rail->ports[node], side, &counts[node * FS_SIDES + side]);
     list_slow_paths(comparison);
 }
 
 bool fs_survey_slow_cells(struct fs_rail_work *work)
 {
+    /* The more cells there are, the further noise alone takes the lowest of them. */
+    float deviations = 1 + sqrtf(2 * log1pf((float)work->matrix.edge_count));
     struct comparison comparison = {
-        .work = work, .step_shares = calloc(work->run->step_count + 1, sizeof(float))};
-    struct tally *tallies = calloc((size_t)work->run->node_count * FS_SIDES + 1, sizeof *tallies);
-    bool ready = comparison.step_shares && tallies && find_step_shares(&comparison);
-    if (ready)
-        compare_cells(&comparison, tallies);
+        .work = work,
+        .limit = fminf(work->limit,
+                       fmaxf(expf(-deviations * work->rail->noise), work->limit * work->same_rate)),
+        .step_shares = calloc(work->run->step_count + 1, sizeof(float))};
+    struct side_count *counts =
+        calloc((size_t)work->run->node_count * FS_SIDES + 1, sizeof *counts);
+    bool ready = comparison.step_shares && counts && find_step_shares(&comparison);
+    if (ready) {
+        find_leaf_shares(work);
+        compare_cells(&comparison, counts);
+    }
     free(comparison.step_shares);
-    free(tallies);
+    free(counts);
     return ready;
 }

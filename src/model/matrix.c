@@ -1,4 +1,4 @@
-#include "verdict/matrix.h"
+#include "model/matrix.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ static bool belongs(const struct fs_run *run, const struct fs_cell *cell, uint32
            fs_cell_is_evidence(run, cell);
 }
 
-static struct fs_edge edge_to(const struct fs_cell *cell, uint16_t peer)
+struct fs_edge fs_edge_to(const struct fs_cell *cell, uint16_t peer)
 {
     float gbps = fs_cell_free_gbps(cell);
     float percent = 100 * cell->slowest_gbps / gbps;
@@ -40,6 +40,10 @@ static struct fs_edge edge_to(const struct fs_cell *cell, uint16_t peer)
 bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_t rail)
 {
     size_t lists = (size_t)run->node_count * FS_SIDES;
+    matrix->timed =
+        run->source != FS_SOURCE_IMPORT ||
+        fs_facts_equal(&run->settings, "import-steps", "given") ||
+        (run->step_count > 0 && run->steps[run->step_count - 1].phase != FS_PHASE_SWEEP);
     free(matrix->first);
     matrix->first = calloc(lists + 2, sizeof *matrix->first);
     if (!matrix->first)
@@ -61,8 +65,8 @@ bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_
         return false;
     for (const struct fs_cell *cell = run->cells; cell != end; cell++) {
         if (belongs(run, cell, rail)) {
-            matrix->edges[next[cell->src * FS_SIDES + FS_TX]++] = edge_to(cell, cell->dst);
-            matrix->edges[next[cell->dst * FS_SIDES + FS_RX]++] = edge_to(cell, cell->src);
+            matrix->edges[next[cell->src * FS_SIDES + FS_TX]++] = fs_edge_to(cell, cell->dst);
+            matrix->edges[next[cell->dst * FS_SIDES + FS_RX]++] = fs_edge_to(cell, cell->src);
         }
     }
     return true;

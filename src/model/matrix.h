@@ -1,6 +1,6 @@
 /* One rail's sweep cells, listed by port, so that every rule costs time linear in the cells. */
-#ifndef FS_VERDICT_MATRIX_H
-#define FS_VERDICT_MATRIX_H
+#ifndef FS_MODEL_MATRIX_H
+#define FS_MODEL_MATRIX_H
 
 #include "model/run.h"
 
@@ -27,6 +27,7 @@ struct fs_matrix {
     size_t *first; /* by node and side: where its edges start. They are in step order */
     struct fs_edge *edges;
     size_t edge_count, edge_capacity;
+    bool timed; /* the cells of one step ran together, which an import may not know */
 };
 
 bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_t rail);
@@ -37,6 +38,8 @@ bool fs_cell_is_evidence(const struct fs_run *run, const struct fs_cell *cell);
 
 /* The cell's rate, or NAN if it has none or was held down on purpose. */
 float fs_cell_free_gbps(const struct fs_cell *cell);
+
+struct fs_edge fs_edge_to(const struct fs_cell *cell, uint16_t peer);
 
 static inline const struct fs_edge *fs_edges(const struct fs_matrix *matrix, uint32_t node,
                                              unsigned side)

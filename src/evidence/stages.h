@@ -1,51 +1,40 @@
 /* Private to the survey: the stages that fill in one rail, in the order they run. */
-#ifndef FS_VERDICT_STAGES_H
-#define FS_VERDICT_STAGES_H
+#ifndef FS_EVIDENCE_STAGES_H
+#define FS_EVIDENCE_STAGES_H
 
-#include "verdict/survey.h"
+#include "evidence/chance.h"
+#include "evidence/survey.h"
 
 struct fs_rail_work {
+    const struct fs_survey *survey;
     const struct fs_run *run;
-    double threshold;
     uint32_t index;
     struct fs_rail_survey *rail;
-    const struct fs_rail_survey *donor; /* a rail whose groups this one is to take, or NULL */
     struct fs_matrix matrix;
+    float same_rate;
+    float limit;   /* fs_healthy_limit, once the noise is known */
     float *values; /* scratch: room for every edge, and for each side of every node */
 };
 
 /* Those that return bool fail only when out of memory. */
 void fs_survey_levels(struct fs_rail_work *work);
-bool fs_survey_groups(struct fs_rail_work *work);
+void fs_survey_near_levels(struct fs_rail_work *work);
 void fs_survey_noise(struct fs_rail_work *work);
-bool fs_survey_distances(struct fs_rail_work *work);
-bool fs_survey_proof(struct fs_rail_work *work);
+void fs_survey_usual_rates(struct fs_rail_work *work);
 bool fs_survey_failures(struct fs_rail_work *work);
 bool fs_survey_slow_cells(struct fs_rail_work *work);
+bool fs_survey_uplinks(struct fs_rail_work *work);
 void fs_survey_steadiness(struct fs_rail_work *work);
-void fs_survey_partners(struct fs_rail_work *work);
+void fs_survey_spectra(struct fs_rail_work *work);
+
+/* Marks the sides whose level is under this share. */
+void fs_mark_weak(struct fs_rail_work *work, float line);
 
 /* Puts the ports' latencies in `values` and returns how many. */
 size_t fs_gather_latencies(struct fs_rail_work *work);
 
-/* The same for the rates of the cells that may cross groups, in units of `unit` Gb/s. */
-size_t fs_gather_far_samples(struct fs_rail_work *work, float unit);
-
 /* Keeps the pair among the rail's worst paths, if it is one of them. */
 void fs_survey_add_path(struct fs_rail_survey *rail, struct fs_path path);
-
-/* Readings this close to each other count as the same rate. */
-static inline float fs_same_rate(const struct fs_rail_work *work)
-{
-    return (float)(1 - work->threshold / 150);
-}
-
-/* Whether enough cells were measured for leaves to show in their rates. */
-static inline bool fs_matrix_is_dense(const struct fs_rail_work *work)
-{
-    size_t ports = work->rail->measured_ports;
-    return work->matrix.edge_count >= ports * ports / 4;
-}
 
 static inline float fs_edge_share(const struct fs_rail_survey *rail, uint32_t node,
                                   const struct fs_edge *edge)
@@ -66,14 +55,20 @@ static inline bool fs_is_sound(const struct fs_rail_survey *rail, uint32_t node)
     return rail->ports[node].cells > 0 && !(rail->ports[node].concerns & FS_WEAK);
 }
 
-/* Whether the edge shows what a path between groups gives to ports that could take more. */
+/* Whether the edge may have left a leaf, between ports whose links could take any path's rate. */
+static inline bool fs_is_far_edge(const struct fs_rail_survey *rail, uint32_t node,
+                                  const struct fs_edge *edge)
+{
+    return edge->gbps >= 0 && rail->far_full > 0 && rail->ports[node].speed >= rail->far_speed &&
+           rail->ports[edge->peer].speed >= rail->far_speed && !fs_is_near(rail, node, edge);
+}
+
+/* Whether it shows what such a path gives. On a crowded rail, weak ports are the usual ones. */
 static inline bool fs_is_far_sample(const struct fs_rail_survey *rail, uint32_t node,
                                     const struct fs_edge *edge)
 {
-    return edge->gbps >= 0 && rail->far_full > 0 && fs_is_sound(rail, node) &&
-           fs_is_sound(rail, edge->peer) && !fs_same_group(rail, node, edge->peer) &&
-           rail->ports[node].speed >= rail->far_speed &&
-           rail->ports[edge->peer].speed >= rail->far_speed;
+    return (rail->crowded || (fs_is_sound(rail, node) && fs_is_sound(rail, edge->peer))) &&
+           fs_is_far_edge(rail, node, edge);
 }
 
 #endif

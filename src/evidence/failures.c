@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "verdict/stages.h"
+#include "evidence/stages.h"
 
 struct record {
     int64_t last_worked; /* the last step after which a direction only failed; -1 for never */
@@ -61,9 +61,7 @@ static void charge_port(struct fs_rail_work *work, const struct record *records,
     int first_peer = FS_NONE;
     bool still_failing = false;
     for (unsigned side = 0; side < FS_SIDES; side++) {
-        uint32_t worked = 0;
         FS_EACH_EDGE (edge, &work->matrix, node, side) {
-            worked += !edge_failed(edge);
             if (edge->status == FS_STATUS_CORRUPT &&
                 records[node].corrupt >= records[edge->peer].corrupt)
                 port->concerns |= FS_CORRUPTED;
@@ -74,7 +72,6 @@ static void charge_port(struct fs_rail_work *work, const struct record *records,
             port->failed_with_several |= first_peer != FS_NONE && first_peer != edge->peer;
             first_peer = first_peer == FS_NONE ? edge->peer : first_peer;
         }
-        port->never_worked |= port->failures[side] > 0 && worked == 0;
     }
     if (port->failed_with_several || (still_failing && !fs_is_bare_matrix(work->run)))
         port->concerns |= FS_FAILING;

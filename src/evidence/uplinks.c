@@ -1,0 +1,146 @@
+/* Each leaf's uplinks against those of the others. Oversubscription slows every leaf alike. */
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "evidence/stages.h"
+
+#define MARGIN 0.94f   /* on top of the limit: leaves differ in load more than ports do */
+#define DEVIATIONS 2.0 /* of the two means that are compared */
+#define UNEVEN_FACTOR 4
+#define UNEVEN_CHANCE 1e-9 /* small, since the cells of one step are slow together */
+
+struct sample {
+    double sum, squares;
+    uint32_t count;
+    uint64_t compared, slow;
+};
+
+static double mean_of(const struct sample *sample)
+{
+    return sample->count ? sample->sum / sample->count : NAN;
+}
+
+/* The variance of the mean. Both directions of a pair tend to agree, so they count as one. */
+static double doubt_of(const struct sample *sample)
+{
+    double mean = mean_of(sample);
+    return sample->count > 2
+               ? 2 * fmax(0, sample->squares / sample->count - mean * mean) / (sample->count - 2)
+               : INFINITY;
+}
+
+/* Each leaf's cells with the leaves that are not slow. Returns their median, where neither is. */
+static float take_samples(struct fs_rail_work *work, struct sample *samples)
+{
+    const struct fs_rail_survey *rail = work->rail;
+    size_t count = 0;
+    for (uint32_t leaf = 0; leaf < rail->leaves.count; leaf++)
+        samples[leaf] = (struct sample){0};
+    for (uint32_t node = 0; node < work->run->node_count; node++) {
+        int own = rail->leaves.places[node].leaf;
+        if (own == FS_NONE)
+            continue;
+        /* A candidate's own retests speak for its slow cells. */
+        if (!rail->ports[node].concerns) {
+            samples[own].compared += rail->ports[node].far_compared;
+            samples[own].slow += rail->ports[node].far_slow;
+        }
+        FS_EACH_PORT_EDGE (edge, &work->matrix, node) {
+            int other = rail->leaves.places[edge->peer].leaf;
+            if (other == FS_NONE || other == own || rail->uplinks[other].slow ||
+                !fs_is_sound(rail, node) || !fs_is_sound(rail, edge->peer) ||
+                !fs_is_far_edge(rail, node, edge))
+                continue;
+            double share = edge->gbps / rail->far_full;
+            samples[own].sum += share;
+            samples[own].squares += share * share;
+            samples[own].count++;
+            if (!rail->uplinks[own].slow)
+                work->values[count++] = (float)share;
+        }
+    }
+    return fs_quantile(work->values, count, 0.5);
+}
+
+/* Rates cannot tell leaves apart that reach each other at no cost, so a large group may be several.
+ */
+static bool may_be_several_leaves(const struct fs_rail_work *work, uint32_t leaf)
+{
+    const struct fs_leaves *leaves = &work->rail->leaves;
+    return leaves->listed == 0 && isnan(leaves->near_latency_us) &&
+           leaves->largest >= 2 * leaves->sizes[leaf] && 2 * leaves->largest >= leaves->placed;
+}
+
+/*
+ * The most that another leaf shows this one should reach. A fuller leaf shares its uplinks among
+ * more ports, so a smaller one vouches only for the same total.
+ */
+static float expected_reach(const struct fs_rail_work *work, const struct sample *samples,
+                            uint32_t leaf, double deviations)
+{
+    const struct fs_leaves *leaves = &work->rail->leaves;
+    double own_doubt = deviations > 0 ? doubt_of(&samples[leaf]) : 0;
+    double expected = may_be_several_leaves(work, leaf) ? 1 - deviations * sqrt(own_doubt) : NAN;
+    for (uint32_t other = 0; other < leaves->count; other++) {
+        if (other == leaf || samples[other].count == 0)
+            continue;
+        double scale = fmin(1, (double)leaves->sizes[other] / leaves->sizes[leaf]);
+        double doubt = own_doubt + scale * scale * doubt_of(&samples[other]);
+        expected = fmax(expected, scale * mean_of(&samples[other]) - deviations * sqrt(doubt));
+    }
+    return (float)expected;
+}
+
+static void compare_leaves(struct fs_rail_work *work, const struct sample *samples, float limit,
+                           double deviations)
+{
+    for (uint32_t leaf = 0; leaf < work->rail->leaves.count; leaf++) {
+        struct fs_uplinks *uplinks = &work->rail->uplinks[leaf];
+        uplinks->reach = (float)mean_of(&samples[leaf]);
+        uplinks->expected = expected_reach(work, samples, leaf, deviations);
+        uplinks->slow = uplinks->reach < limit * uplinks->expected;
+    }
+}
+
+/* One bad cable among several slows only the flows that cross it. */
+static void find_uneven_leaves(struct fs_rail_work *work, const struct sample *samples)
+{
+    const struct fs_leaves *leaves = &work->rail->leaves;
+    for (uint32_t leaf = 0; leaf < leaves->count; leaf++) {
+        const struct sample *own = &samples[leaf];
+        /* Its slow cells count at their far ends too. */
+        double slow = -(double)own->slow;
+        double compared = -(double)own->compared;
+        bool has_like = false;
+        for (uint32_t other = 0; other < leaves->count; other++) {
+            slow += other == leaf ? 0 : (double)samples[other].slow;
+            compared += other == leaf ? 0 : (double)samples[other].compared;
+            has_like |= other != leaf && leaves->sizes[other] >= leaves->sizes[leaf];
+        }
+        double rate = fs_frequency(slow, compared);
+        work->rail->uplinks[leaf].slow_share = (float)own->slow / (float)own->compared;
+        work->rail->uplinks[leaf].uneven =
+            has_like && (double)own->slow > UNEVEN_FACTOR * rate * (double)own->compared &&
+            fs_beyond_chance(own->slow, own->compared, rate, UNEVEN_CHANCE);
+    }
+}
+
+bool fs_survey_uplinks(struct fs_rail_work *work)
+{
+    struct fs_rail_survey *rail = work->rail;
+    rail->between_sound_leaves = rail->usual;
+    if (!rail->leaves.complete || rail->leaves.count < 2)
+        return true;
+    struct sample *samples = calloc(rail->leaves.count, sizeof *samples);
+    if (!samples)
+        return false;
+    /* A slow leaf lowers every other leaf's mean, so a first look sets the likely ones aside. */
+    take_samples(work, samples);
+    compare_leaves(work, samples, work->same_rate, DEVIATIONS / 2);
+    take_samples(work, samples);
+    compare_leaves(work, samples, MARGIN * work->limit, DEVIATIONS);
+    rail->between_sound_leaves = take_samples(work, samples);
+    find_uneven_leaves(work, samples);
+    free(samples);
+    return true;
+}

@@ -1,0 +1,273 @@
+/* The other parts that a port's readings may have crossed, and whether each is ruled out. */
+#include <string.h>
+
+#include "base/array.h"
+#include "verdict/rule.h"
+
+#define FALSE_BLAME_CHANCE 1e-3 /* that any healthy port of the rail shows such readings */
+#define OWN_LEAF_CHANCE 0.01    /* at which a faulty uplink of its own is too far-fetched */
+#define LOOKALIKES_TO_MEET 3
+#define LARGEST_LEAF 32u
+#define SIGN_ACCOUNTS_FOR 0.7f /* of a rate: what a fault seen on the port must allow at least */
+
+static const struct fs_run *run_of(const struct fs_charge *charge)
+{
+    return charge->cases->survey->run;
+}
+
+static const struct fs_port_signs *signs_of(const struct fs_charge *charge)
+{
+    static const struct fs_port_signs none = {{NAN, NAN}, 0};
+    size_t index = (size_t)charge->item->node * run_of(charge)->rail_count + charge->item->rail;
+    return charge->cases->signs ? &charge->cases->signs[index] : &none;
+}
+
+/* Marks the partners of one side's readings that reached `gbps`. */
+static void mark_partners(const struct fs_charge *charge, unsigned side, float gbps)
+{
+    const struct fs_trials *trials = &charge->item->one_way[side];
+    for (uint32_t i = 0; i < charge->port->edge_count[side]; i++)
+        charge->marks[charge->port->edges[side][i].peer] |=
+            fs_rate_or_zero(&charge->port->edges[side][i]) >= gbps;
+    for (uint32_t i = 0; i < trials->count; i++)
+        charge->marks[trials->items[i].peer] |= fs_rate_or_zero(&trials->items[i]) >= gbps;
+}
+
+static void clear_marks(const struct fs_charge *charge)
+{
+    memset(charge->marks, 0, run_of(charge)->node_count * sizeof *charge->marks);
+}
+
+/* Of the partners that could have shown more. Leaves those that it met in `marks`. */
+static double share_unmet(const struct fs_charge *charge)
+{
+    uint32_t fit = 0;
+    uint32_t unmet = 0;
+    clear_marks(charge);
+    mark_partners(charge, charge->side, 0);
+    for (uint32_t node = 0; node < run_of(charge)->node_count; node++) {
+        if (node == charge->item->node || !fs_charge_vouched(charge, node))
+            continue;
+        fit++;
+        unmet += !charge->marks[node];
+    }
+    return unmet ? (double)unmet / fit : 0;
+}
+
+bool fs_met_everyone(const struct fs_charge *charge)
+{
+    return share_unmet(charge) == 0;
+}
+
+/* Whether one of its partners must have been a leaf-mate, though nothing says which. */
+static bool met_a_mate(const struct fs_charge *charge)
+{
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    if (fs_met_everyone(charge))
+        return true;
+    if (!leaves->complete || leaves->places[charge->item->node].leaf != FS_NONE ||
+        fs_latency_tells(leaves, charge->port->latency_us))
+        return false;
+    uint32_t with_room = 0;
+    for (uint32_t leaf = 0; leaf < leaves->count; leaf++) {
+        bool met = leaves->sizes[leaf] == leaves->largest;
+        with_room += !met;
+        for (uint32_t node = 0; !met && node < run_of(charge)->node_count; node++)
+            met = charge->marks[node] && leaves->places[node].leaf == (int)leaf &&
+                  fs_charge_vouched(charge, node);
+        if (!met)
+            return false;
+    }
+    return with_room > 0;
+}
+
+static float ceiling_of(const struct fs_charge *charge, uint32_t node)
+{
+    return fmaxf(fs_shown_gbps(charge->cases, charge->item->rail, node, FS_TX),
+                 fs_shown_gbps(charge->cases, charge->item->rail, node, FS_RX));
+}
+
+/* Other ports that get no further than this one in either direction. */
+struct lookalikes {
+    uint32_t count, met, on_its_leaf;
+    uint32_t no_faster; /* with those of any kind or rate that cannot show more */
+    double excess;      /* over what the ports that are slow at nearby rates would leave here */
+    int unmet;
+};
+
+static bool is_within(float a, float b, float factor)
+{
+    return a <= b * factor && b <= a * factor;
+}
+
+static struct lookalikes find_lookalikes(const struct fs_charge *charge)
+{
+    const struct fs_port_case *item = charge->item;
+    const struct fs_rail_cases *own = &charge->cases->rails[item->rail];
+    struct lookalikes found = {.unmet = FS_NONE};
+    if (ceiling_of(charge, item->node) * own->limit > charge->gbps)
+        return found;
+    clear_marks(charge);
+    for (unsigned side = 0; side < FS_SIDES; side++)
+        mark_partners(charge, side, charge->gbps / charge->tolerance);
+    uint32_t nearby = 0;
+    for (uint32_t node = 0; node < run_of(charge)->node_count; node++) {
+        const struct fs_port_survey *other = &charge->rail->ports[node];
+        float ceiling = ceiling_of(charge, node);
+        if (node == item->node || !fs_run_port_usable(run_of(charge), node, item->rail) ||
+            (ceiling == 0 && !(other->concerns & FS_FAILING)))
+            continue;
+        found.no_faster += ceiling * sqrtf(own->limit) <= charge->gbps;
+        if (!own->by_node[node] || ceiling >= own->limit * other->full)
+            continue;
+        if (!is_within(ceiling, charge->gbps, charge->tolerance)) {
+
+            nearby += is_within(ceiling, charge->gbps, powf(charge->tolerance, 3));
+            continue;
+        }
+        bool mate = fs_share_leaf(&charge->rail->leaves, item->node, node);
+        found.count++;
+        found.on_its_leaf += mate;
+        found.met += charge->marks[node];
+        if (!charge->marks[node] && (found.unmet == FS_NONE || mate))
+            found.unmet = (int)node;
+    }
+    found.excess = found.count - nearby / 2.0 - sqrt(nearby);
+    return found;
+}
+
+/* Ports that stop at one rate may share what sets it: their leaf's uplinks, or its switch. */
+static enum fs_doubt doubt_from_lookalikes(struct fs_charge *charge)
+{
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    struct lookalikes found = find_lookalikes(charge);
+    /* The ports that have shown more may be all on one leaf, and the others on its own. */
+    bool one_fast_leaf = !leaves->evident && leaves->ports - found.no_faster - 1 <= LARGEST_LEAF;
+    if (2 * (found.no_faster + 1) > leaves->ports &&
+        (one_fast_leaf || 2 * found.count >= found.no_faster) && !leaves->one_distance)
+        return FS_DOUBT_MAJORITY;
+    bool placed = leaves->places[charge->item->node].leaf != FS_NONE;
+    bool fit_in = leaves->complete && leaves->ports <= leaves->count * leaves->largest;
+    bool fill_a_leaf = leaves->evident && !placed && !fit_in &&
+                       found.excess + 1 >= fmax(3, 0.6 * (leaves->mates + 1));
+    /* Where latencies show how large leaves are, a few ports cannot be a whole one. */
+    bool may_be_mates =
+        placed ? found.on_its_leaf > 0
+               : fill_a_leaf ||
+                     (found.excess >= 1 && !fs_latency_tells(leaves, charge->port->latency_us));
+    if (may_be_mates && found.met < FS_MIN(found.count, LOOKALIKES_TO_MEET)) {
+        charge->wanted = found.unmet;
+        return FS_DOUBT_UNMET;
+    }
+    return fill_a_leaf ? FS_DOUBT_SWITCH : FS_DOUBT_NONE;
+}
+
+static uint32_t count_strangers(const struct fs_charge *charge)
+{
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    if (!fs_latency_tells(leaves, charge->port->latency_us))
+        return 0;
+    clear_marks(charge);
+    for (unsigned side = 0; side < FS_SIDES; side++)
+        mark_partners(charge, side, 0);
+    uint32_t count = 0;
+    for (uint32_t node = 0; node < run_of(charge)->node_count; node++)
+        count += charge->marks[node];
+    return count;
+}
+
+/* A leaf-mate vouches for their uplinks. A port of no known leaf may have an uplink of its own. */
+static bool uplinks_are_vouched_for(const struct fs_charge *charge)
+{
+    const struct fs_rail_survey *rail = charge->rail;
+    uint32_t node = charge->item->node;
+    if (!rail->leaves.evident || rail->leaves.places[node].source <= FS_LEAF_BY_RATE)
+        return fs_chance_of_own_leaf(&rail->leaves, count_strangers(charge)) < OWN_LEAF_CHANCE;
+    struct fs_band up_to_rate = {0,
+                                 fs_spectrum_bin(charge->gbps * charge->tolerance, rail->top_gbps)};
+    for (uint32_t mate = 0; mate < run_of(charge)->node_count; mate++) {
+        struct fs_band_counts counts =
+            fs_spectrum_count(&rail->ports[mate].paths[charge->side], up_to_rate);
+        if (mate != node && fs_share_leaf(&rail->leaves, node, mate) &&
+            counts.over > counts.inside && fs_charge_vouched(charge, mate))
+            return true;
+    }
+    return false;
+}
+
+/* InfiniBand routes by destination, so what a port receives from other leaves can take one cable.
+ */
+static bool route_could_explain(const struct fs_charge *charge)
+{
+    const struct fs_run *run = run_of(charge);
+    const char *link_layer =
+        fs_run_port(run, charge->item->node, charge->item->rail)->info.link_layer;
+    bool may_be_fixed = strcmp(link_layer, "InfiniBand") == 0 || run->source == FS_SOURCE_IMPORT;
+    /* A connection fails if either direction is cut. */
+    return may_be_fixed && (charge->side == FS_RX || charge->gbps == 0) && !met_a_mate(charge) &&
+           (charge->rail->leaves.evident || fs_paths_give_rate(charge));
+}
+
+/*
+ * A file can be wrong, which shows only if the port met its true leaf-mates too. And rates place a
+ * port only by a direction that is sound.
+ */
+static bool is_surely_near(const struct fs_charge *charge)
+{
+    if (charge->swept.near + charge->retested.near == 0)
+        return false;
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    bool has_sound_side = (charge->port->concerns & FS_WEAK) != FS_WEAK;
+    bool guessed = leaves->places[charge->item->node].source == FS_LEAF_BY_RATE && !has_sound_side;
+    if (guessed && fs_chance_of_no_mate(leaves) >= OWN_LEAF_CHANCE)
+        return false;
+    bool unopposed = leaves->contradicted == 0 &&
+                     pow(share_unmet(charge), fmax(1, leaves->mates)) < OWN_LEAF_CHANCE;
+    return charge->near_by_latency || (leaves->fit_rates && has_sound_side) ||
+           (!guessed && unopposed) || fs_lookalikes_by_chance(charge, true) < FALSE_BLAME_CHANCE;
+}
+
+/* One reading inside a leaf may have dipped, so a leaf-mate is worth meeting twice. */
+static int mate_to_meet_again(const struct fs_charge *charge)
+{
+    const struct fs_trials *trials = &charge->item->one_way[charge->side];
+    for (const struct fs_edge *trial = trials->items; trial < trials->items + trials->count;
+         trial++)
+        if (charge->retested.near == 1 && fs_is_near(charge->rail, charge->item->node, trial) &&
+            fs_charge_vouched(charge, trial->peer) && fs_times_met(trials, trial->peer) == 1)
+            return trial->peer;
+    return FS_NONE;
+}
+
+enum fs_doubt fs_other_explanation(struct fs_charge *charge)
+{
+    const struct fs_run *run = run_of(charge);
+    const struct fs_port_signs *signs = signs_of(charge);
+    float lost = 1 - fs_shown_gbps(charge->cases, charge->item->rail, charge->item->node, FS_TX) /
+                         charge->port->full;
+    bool owns_up = signs->ceiling_gbps[charge->side] <
+                       charge->cases->rails[charge->item->rail].limit * charge->port->full &&
+                   charge->gbps >= SIGN_ACCOUNTS_FOR * signs->ceiling_gbps[charge->side];
+    if (!owns_up && charge->gbps > 0 && signs->paused >= lost / 2 &&
+        lost > 1 - charge->cases->rails[charge->item->rail].limit)
+        return FS_DOUBT_PAUSES;
+    if (!is_surely_near(charge)) {
+        charge->swept = (struct fs_exhibits){0, charge->swept.near + charge->swept.far};
+        charge->retested = (struct fs_exhibits){0, charge->retested.near + charge->retested.far};
+        enum fs_doubt shared = doubt_from_lookalikes(charge);
+        if (shared != FS_DOUBT_NONE || owns_up)
+            return shared;
+        if (run->mode == FS_MODE_NODES && !run->nodes[charge->item->node].target)
+            return FS_DOUBT_UNASKED;
+        if (!uplinks_are_vouched_for(charge))
+            return FS_DOUBT_UPLINK;
+        if (route_could_explain(charge))
+            return FS_DOUBT_ROUTE;
+        if (fs_has_worse_paths(charge))
+            return FS_DOUBT_PATHS;
+    }
+    if (owns_up || fs_lookalikes_by_chance(charge, false) < FALSE_BLAME_CHANCE)
+        return FS_DOUBT_NONE;
+    charge->wanted = mate_to_meet_again(charge);
+    return FS_DOUBT_PATHS;
+}
