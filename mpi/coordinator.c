@@ -47,7 +47,9 @@ static bool create_planner(struct job *job, struct fs_error *error)
         .soak_seconds = settings->soak,
         .max_seconds = settings->max_time,
         .step_seconds = step_seconds(window ? window : FS_WINDOW_SHORTEST),
-        .retest_seconds = step_seconds(window ? window : FS_WINDOW_LONGEST),
+        .retest_seconds = step_seconds(window ? window : fs_window_of_retests(settings->cables)),
+        .cables = settings->cables,
+        .no_trace = settings->no_trace,
         .verdict = &settings->verdict,
     };
     job->planner = fs_planner_create(run, &job->plan_options, error);

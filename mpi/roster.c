@@ -140,7 +140,9 @@ bool fs_roster_select(const struct fs_run *run, const char *option, const char *
 static bool apply_settings(const struct fs_settings *settings, struct fs_run *run,
                            struct fs_error *error)
 {
-    run->mode = settings->nodes ? FS_MODE_NODES : settings->quick ? FS_MODE_QUICK : FS_MODE_FULL;
+    run->mode = settings->nodes                       ? FS_MODE_NODES
+                : settings->quick || settings->cables ? FS_MODE_QUICK
+                                                      : FS_MODE_FULL;
     bool targets[FS_MAX_NODES] = {false};
     if (settings->nodes && !fs_roster_select(run, "nodes", settings->nodes, targets, error))
         return false;

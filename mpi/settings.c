@@ -28,6 +28,10 @@ static const struct fs_option sweep_options[] = {
     {"quick", FS_OPTION_FLAG, AT(quick), NULL,
      .help = "find slow ports with a few pairings; most paths are not tested",
      .shapes_results = true},
+    {"cables", FS_OPTION_FLAG, AT(cables), NULL,
+     .help = "load every port and every cable between switches, instead of every pair"},
+    {"no-trace", FS_OPTION_FLAG, AT(no_trace), NULL,
+     .help = "send no probes to learn the routes of an Ethernet fabric"},
     {"nodes", FS_OPTION_TEXT, AT(nodes), "LIST",
      .help = "test only these nodes, against a few partners", .shapes_results = true},
     {"partners", FS_OPTION_TEXT, AT(partners), "LIST", .help = "the partners for --nodes",
@@ -168,6 +172,8 @@ static const char *find_conflict(const struct fs_settings *settings)
         return "give only one of --check, --watch, --dry-run and --resume";
     if (settings->quick && settings->nodes)
         return "give only one of --quick and --nodes";
+    if (settings->cables && settings->nodes)
+        return "give only one of --cables and --nodes";
     if (settings->partners && !settings->nodes)
         return "--partners needs --nodes";
     if ((settings->strict || settings->capture) && !settings->check)

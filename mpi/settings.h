@@ -12,6 +12,7 @@ enum fs_transport_kind {
 
 struct fs_settings {
     const char *db, *label;
+    bool cables, no_trace;
     int transport;   /* enum fs_transport_kind */
     double duration; /* 0 for adaptive windows */
     bool quick;

@@ -68,7 +68,7 @@ static enum fs_plan_answer plan_round(struct sweep *sweep, struct fs_round *roun
         return answer;
     uint64_t window = fs_nanoseconds(sweep->crew->settings->duration);
     if (window == 0 && fs_phase_retests_ports(round->plan.step.phase))
-        window = FS_WINDOW_LONGEST;
+        window = fs_window_of_retests(sweep->crew->settings->cables);
     sweep->crew->out_of_memory |= !fs_round_prepare(round, window);
     return answer;
 }

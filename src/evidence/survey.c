@@ -99,7 +99,7 @@ static bool place_silent_ports(struct fs_survey *survey)
     return done;
 }
 
-struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold)
+struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold, const bool *left_out)
 {
     struct fs_survey *survey = calloc(1, sizeof *survey);
     if (!survey)
@@ -107,6 +107,7 @@ struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold)
     survey->run = run;
     survey->threshold = threshold;
     struct fs_rail_work work = {.survey = survey, .run = run, .same_rate = fs_same_rate(threshold)};
+    work.matrix.left_out = left_out;
     bool done = true;
     for (; done && work.index < run->rail_count; work.index++) {
         work.rail = &survey->rails[work.index];

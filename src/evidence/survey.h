@@ -98,8 +98,9 @@ struct fs_survey {
     struct fs_rail_survey rails[FS_MAX_RAILS];
 };
 
-struct fs_survey *fs_survey_create(const struct fs_run *run,
-                                   double threshold); /* NULL: no memory */
+/* `left_out` is as for struct fs_matrix. NULL when out of memory. */
+struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold,
+                                   const bool *left_out);
 void fs_survey_destroy(struct fs_survey *survey);
 
 /* The rail on which the most ports have a leaf. */

@@ -17,10 +17,12 @@ float fs_cell_free_gbps(const struct fs_cell *cell)
     return cell->flags & FS_CELL_PACED ? NAN : cell->gbps;
 }
 
-static bool belongs(const struct fs_run *run, const struct fs_cell *cell, uint32_t rail)
+static bool belongs(const struct fs_matrix *matrix, const struct fs_run *run,
+                    const struct fs_cell *cell, uint32_t rail)
 {
     return cell->rail == rail && run->steps[cell->step].phase == FS_PHASE_SWEEP &&
-           fs_cell_is_evidence(run, cell);
+           fs_cell_is_evidence(run, cell) &&
+           !(matrix->left_out && matrix->left_out[cell - run->cells]);
 }
 
 struct fs_edge fs_edge_to(const struct fs_cell *cell, uint16_t peer)
@@ -53,7 +55,7 @@ bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_
     size_t *next = matrix->first + 1;
     const struct fs_cell *end = run->cell_count ? run->cells + run->cell_count : run->cells;
     for (const struct fs_cell *cell = run->cells; cell != end; cell++) {
-        if (belongs(run, cell, rail)) {
+        if (belongs(matrix, run, cell, rail)) {
             next[cell->src * FS_SIDES + FS_TX + 1]++;
             next[cell->dst * FS_SIDES + FS_RX + 1]++;
         }
@@ -64,7 +66,7 @@ bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_
     if (!FS_RESERVE(matrix->edges, matrix->edge_capacity, matrix->edge_count + 1))
         return false;
     for (const struct fs_cell *cell = run->cells; cell != end; cell++) {
-        if (belongs(run, cell, rail)) {
+        if (belongs(matrix, run, cell, rail)) {
             matrix->edges[next[cell->src * FS_SIDES + FS_TX]++] = fs_edge_to(cell, cell->dst);
             matrix->edges[next[cell->dst * FS_SIDES + FS_RX]++] = fs_edge_to(cell, cell->src);
         }

@@ -27,7 +27,8 @@ struct fs_matrix {
     size_t *first; /* by node and side: where its edges start. They are in step order */
     struct fs_edge *edges;
     size_t edge_count, edge_capacity;
-    bool timed; /* the cells of one step ran together, which an import may not know */
+    const bool *left_out; /* by cell: a bad cable speaks for it. Borrowed; NULL for none */
+    bool timed;           /* the cells of one step ran together, which an import may not know */
 };
 
 bool fs_matrix_build(struct fs_matrix *matrix, const struct fs_run *run, uint32_t rail);

@@ -5,9 +5,11 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "plan/cables.h"
 #include "plan/retests.h"
 #include "plan/rounds.h"
 #include "plan/sweep.h"
+#include "verdict/cable_case.h"
 
 #define MOST_RETEST_STEPS 16
 #define QUICK_STEPS 16
@@ -18,12 +20,14 @@ struct fs_planner {
     struct fs_plan_options options;
     struct fs_sweep *sweep;
     uint32_t next_step, first_step;
-    bool swept, done;
+    bool swept, cables_tested, done;
     double elapsed_seconds;
     double soaked_seconds; /* before a resume */
 
     struct fs_survey *survey;
     size_t surveyed_ports; /* how many were usable then */
+
+    struct fs_cable_planner *cables;
 };
 
 bool fs_step_plan_add(struct fs_step_plan *plan, uint32_t a, uint32_t b, uint32_t rail,
@@ -42,7 +46,7 @@ static uint32_t retest_steps_run(const struct fs_run *run)
 {
     uint32_t count = 0;
     while (count < run->step_count &&
-           run->steps[run->step_count - 1 - count].phase != FS_PHASE_SWEEP)
+           fs_phase_retests_ports(run->steps[run->step_count - 1 - count].phase))
         count++;
     return count;
 }
@@ -59,7 +63,8 @@ struct fs_planner *fs_planner_create(const struct fs_run *run,
     planner->run = run;
     planner->options = *options;
     planner->next_step = planner->first_step = (uint32_t)run->step_count;
-    planner->swept = retest_steps_run(run) > 0;
+    planner->swept = run->step_count > 0 && run->steps[run->step_count - 1].phase != FS_PHASE_SWEEP;
+    planner->cables_tested = retest_steps_run(run) > 0;
     for (size_t i = 0; i < run->step_count; i++)
         planner->soaked_seconds += fs_seconds(run->steps[i].nanoseconds);
     return planner;
@@ -70,6 +75,7 @@ void fs_planner_destroy(struct fs_planner *planner)
     if (!planner)
         return;
     fs_sweep_destroy(planner->sweep);
+    fs_cable_planner_destroy(planner->cables);
     fs_survey_destroy(planner->survey);
     free(planner);
 }
@@ -85,14 +91,18 @@ static double sweep_step_seconds(const struct fs_planner *planner)
     return timed ? planner->elapsed_seconds / (double)timed : planner->options.step_seconds;
 }
 
+static double seconds_kept_back(const struct fs_plan_options *options)
+{
+    return fmin(USUAL_RETEST_STEPS * options->retest_seconds, options->max_seconds / 2);
+}
+
 /* How many more sweep steps --max-time has room for. A run always gets its first. */
 static double steps_in_time(const struct fs_planner *planner)
 {
     const struct fs_plan_options *options = &planner->options;
     if (options->max_seconds <= 0)
         return INFINITY;
-    double kept = fmin(USUAL_RETEST_STEPS * options->retest_seconds, options->max_seconds / 2);
-    double left = options->max_seconds - kept - planner->elapsed_seconds;
+    double left = options->max_seconds - seconds_kept_back(options) - planner->elapsed_seconds;
     double steps = floor(left / sweep_step_seconds(planner)) - steps_running(planner);
     return fmax(steps, planner->next_step == planner->first_step);
 }
@@ -132,8 +142,12 @@ static bool refresh_survey(struct fs_planner *planner)
             usable += fs_run_port_usable(run, node, rail);
     if (!planner->survey || usable != planner->surveyed_ports) {
         fs_survey_destroy(planner->survey);
-        planner->survey = fs_survey_create(
-            run, fs_verdict_options_resolve(planner->options.verdict, run).threshold);
+        double threshold = fs_verdict_options_resolve(planner->options.verdict, run).threshold;
+        struct fs_cable_case cables;
+        planner->survey = fs_cable_case_open(&cables, run, threshold)
+                              ? fs_survey_create(run, threshold, cables.left_out)
+                              : NULL;
+        fs_cable_case_close(&cables);
         planner->surveyed_ports = usable;
     }
     return planner->survey != NULL;
@@ -165,6 +179,21 @@ static enum fs_plan_answer next_retest_step(struct fs_planner *planner, struct f
     return plan->pair_count > 0 ? FS_PLAN_STEP : FS_PLAN_DONE;
 }
 
+/* Of the time that --max-time keeps back, the cables may use a third. */
+static enum fs_plan_answer next_cable_step(struct fs_planner *planner, struct fs_step_plan *plan)
+{
+    const struct fs_plan_options *options = &planner->options;
+    double seconds_left = INFINITY;
+    if (options->max_seconds > 0)
+        seconds_left =
+            options->max_seconds - seconds_kept_back(options) * 2 / 3 - planner->elapsed_seconds;
+    if (!planner->cables)
+        planner->cables = fs_cable_planner_create(planner->run, options);
+    if (!planner->cables || !fs_cable_planner_next(planner->cables, seconds_left, plan))
+        return FS_PLAN_ERROR;
+    return plan->pair_count > 0 ? FS_PLAN_STEP : FS_PLAN_DONE;
+}
+
 static enum fs_plan_answer next_step(struct fs_planner *planner, struct fs_step_plan *plan)
 {
     if (!planner->swept) {
@@ -173,7 +202,15 @@ static enum fs_plan_answer next_step(struct fs_planner *planner, struct fs_step_
             return answer;
         planner->swept = steps_running(planner) == 0;
     }
-    return steps_running(planner) > 0 ? FS_PLAN_WAIT : next_retest_step(planner, plan);
+    if (steps_running(planner) > 0)
+        return FS_PLAN_WAIT;
+    if (!planner->cables_tested) {
+        enum fs_plan_answer answer = next_cable_step(planner, plan);
+        if (answer != FS_PLAN_DONE)
+            return answer;
+        planner->cables_tested = true;
+    }
+    return next_retest_step(planner, plan);
 }
 
 enum fs_plan_answer fs_planner_next(struct fs_planner *planner, double elapsed_seconds,

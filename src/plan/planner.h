@@ -17,6 +17,8 @@ struct fs_plan_options {
     double max_seconds;    /* bounds the whole run, retests included */
     double step_seconds;   /* what a sweep step is expected to take, until some have been timed */
     double retest_seconds; /* the same for a retest step */
+    bool cables;           /* test the cables even if a sweep that is not full saw nothing slow */
+    bool no_trace;
     const struct fs_verdict_options *verdict;
 };
 

@@ -11,6 +11,12 @@
 #define FS_WINDOW_LONGEST (5 * FS_SECOND)
 #define FS_WINDOW_SLICE (20 * FS_MILLISECOND) /* the shortest slice of a window */
 
+/* A port's retest has a fixed window, which is short where the whole run is to take a minute. */
+static inline uint64_t fs_window_of_retests(bool cables)
+{
+    return cables ? FS_SECOND : FS_WINDOW_LONGEST;
+}
+
 /* The time to leave out before a window of this length. */
 uint64_t fs_window_warm_up(uint64_t window);
 

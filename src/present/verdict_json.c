@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "present/verdict.h"
+#include "text/json.h"
 
 #define FORMAT 1
 
@@ -42,6 +43,35 @@ static json_t *append(json_t *array, json_t *item)
         return array;
     json_decref(array);
     return NULL;
+}
+
+static json_t *mention_json(const struct fs_verdict *verdict,
+                            const struct fs_cable_mention *mention)
+{
+    const struct fs_cable_end *ends = verdict->cables.items[mention->cable].ends;
+    return json_pack("{so ss so ss ss}", "a", text_or_null(ends[0].name), "a_port", ends[0].port,
+                     "b", text_or_null(ends[1].name), "b_port", ends[1].port, "direction",
+                     fs_cable_direction_names[mention->directions]);
+}
+
+/* These keys are there only where they have something to say. */
+static json_t *with_cables(json_t *object, const struct fs_verdict *verdict,
+                           const struct fs_finding_cables *cables)
+{
+    if (cables->count > 0) {
+        json_t *list = json_array();
+        for (size_t i = 0; i < cables->count; i++)
+            list = append(list, mention_json(verdict, &cables->items[i]));
+        object = fs_json_set(object, "ambiguous", json_boolean(cables->ambiguous));
+        object = fs_json_set(object, "cables", list);
+    }
+    if (*cables->device)
+        object = fs_json_set(object, "switch", text_or_null(cables->device));
+    if (*cables->far_end.name)
+        object = fs_json_set(object, "far_end",
+                             json_pack("{so so}", "switch", text_or_null(cables->far_end.name),
+                                       "port", text_or_null(cables->far_end.port)));
+    return object;
 }
 
 static json_t *finding_json(const struct fs_finding *finding, const struct fs_run *run)
@@ -90,20 +120,26 @@ static json_t *list_json(const struct fs_verdict *verdict, const struct fs_run *
     json_t *array = json_array();
     for (size_t i = 0; i < verdict->finding_count; i++)
         if (verdict->findings[i].list == list)
-            array = append(array, finding_json(&verdict->findings[i], run));
+            array = append(array, with_cables(finding_json(&verdict->findings[i], run), verdict,
+                                              &verdict->findings[i].cables));
     return array;
 }
 
 json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run)
 {
+    const size_t *in_state = verdict->cables.in_state;
     /* clang-format off */
-    json_t *coverage = json_pack("{sb sI sI sI sI sI}",
+    json_t *coverage = json_pack("{sb sI sI sI sI sI sI sI sI ss?}",
         "finished", run->finished,
         "nodes", (json_int_t)run->node_count,
         "rails", (json_int_t)run->rail_count,
         "cells_measured", (json_int_t)verdict->cells_measured,
         "cells_possible", (json_int_t)verdict->cells_possible,
-        "topology_nodes", (json_int_t)verdict->topology_nodes);
+        "topology_nodes", (json_int_t)verdict->topology_nodes,
+        "cables_known", (json_int_t)verdict->cables.count,
+        "cables_tested", (json_int_t)(in_state[FS_CABLE_SOUND] + in_state[FS_CABLE_BAD]),
+        "cables_sound", (json_int_t)in_state[FS_CABLE_SOUND],
+        "cables_limit", verdict->cables.limit);
     return json_pack("{si sI ss so so so so so so ss ss sf sf so so}",
         "format", FORMAT,
         "run", (json_int_t)run->id,

@@ -54,7 +54,23 @@ static void print_members(const struct fs_finding *finding, const struct fs_run 
         fputc('\n', stream);
 }
 
-static void print_finding(const struct fs_finding *finding, const struct fs_run *run, FILE *stream)
+static void print_cables(const struct fs_verdict *verdict, const struct fs_finding_cables *cables,
+                         FILE *stream)
+{
+    size_t listed = cables->ambiguous || *cables->device ? cables->count : 0;
+    for (size_t i = 0; i < FS_MIN(listed, MOST_MEMBERS); i++) {
+        const struct fs_cable_score *cable = &verdict->cables.items[cables->items[i].cable];
+        print_line(stream, "cable: ", fs_cable_text(cable, cables->items[i].directions).text);
+    }
+    if (listed > MOST_MEMBERS)
+        fprintf(stream, "      and %zu more, which --json lists\n", listed - MOST_MEMBERS);
+    char far_end[sizeof cables->far_end + 8];
+    snprintf(far_end, sizeof far_end, "%s port %s", cables->far_end.name, cables->far_end.port);
+    print_line(stream, "cabled to: ", *cables->far_end.name ? far_end : "");
+}
+
+static void print_finding(const struct fs_verdict *verdict, const struct fs_finding *finding,
+                          const struct fs_run *run, FILE *stream)
 {
     fputs("  ", stream);
     print_subject(finding, run, stream);
@@ -63,6 +79,7 @@ static void print_finding(const struct fs_finding *finding, const struct fs_run 
     print_members(finding, run, stream);
     print_line(stream, "cause: ", fs_finding_cause(finding));
     print_line(stream, "part: ", finding->part);
+    print_cables(verdict, &finding->cables, stream);
     for (size_t i = 0; i < finding->evidence_count; i++)
         print_line(stream, "- ", finding->evidence[i]);
     print_line(stream, "next: ", finding->next_step);
@@ -79,7 +96,7 @@ static void print_list(const struct fs_verdict *verdict, const struct fs_run *ru
         fprintf(stream, "\n%s\n", titles[list]);
     for (size_t i = 0, printed = 0; printed < shown; i++) {
         if (verdict->findings[i].list == list) {
-            print_finding(&verdict->findings[i], run, stream);
+            print_finding(verdict, &verdict->findings[i], run, stream);
             printed++;
         }
     }
@@ -112,6 +129,19 @@ static void print_rates(const struct fs_verdict *verdict, const struct fs_run *r
     fputc('\n', stream);
 }
 
+static void print_cable_coverage(const struct fs_verdict_cables *cables, FILE *stream)
+{
+    fputs("Cables between switches: ", stream);
+    if (cables->count == 0)
+        fputs("none seen", stream);
+    else
+        fprintf(stream, "%zu of %zu shown to carry their rate", cables->in_state[FS_CABLE_SOUND],
+                cables->count);
+    if (cables->in_state[FS_CABLE_BAD] > 0)
+        fprintf(stream, ", %zu bad", cables->in_state[FS_CABLE_BAD]);
+    fprintf(stream, "%s%s\n", cables->limit ? "; " : "", cables->limit ? cables->limit : "");
+}
+
 void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
 {
     fprintf(stream, "Run %" PRId64 " (%s, %s%s): %u node%s, %u rail%s, ", run->id,
@@ -121,6 +151,7 @@ void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run
     fprintf(stream, "%" PRIu64 " of %" PRIu64 " cells measured\n", verdict->cells_measured,
             verdict->cells_possible);
     print_rates(verdict, run, stream);
+    print_cable_coverage(&verdict->cables, stream);
 
     size_t stragglers = count_in(verdict, FS_STRAGGLERS);
     if (verdict->status == FS_VERDICT_STRAGGLERS)

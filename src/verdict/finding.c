@@ -86,6 +86,7 @@ void fs_finding_clear(struct fs_finding *finding)
     for (size_t i = 0; i < finding->evidence_count; i++)
         free(finding->evidence[i]);
     free(finding->members);
+    free(finding->cables.items);
     *finding = (struct fs_finding){0};
 }
 
@@ -98,6 +99,7 @@ void fs_verdict_destroy(struct fs_verdict *verdict)
     free(verdict->findings);
     free(verdict->scores);
     free(verdict->groups);
+    free(verdict->cables.items);
     free(verdict);
 }
 

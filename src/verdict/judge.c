@@ -8,6 +8,7 @@
 #include "diagnose/diagnose.h"
 #include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
+#include "verdict/cable_case.h"
 
 struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
                                 enum fs_kind kind, int node, int rail)
@@ -100,6 +101,7 @@ static void apply_rules(struct fs_judge *judge)
 /* What is opened on the way to a verdict. */
 struct hearing {
     struct fs_judge judge;
+    struct fs_cable_case cables;
     struct fs_survey *survey;
     struct fs_case *known;
     bool *doubted;
@@ -111,13 +113,14 @@ static bool survey_run(struct hearing *hearing)
     struct fs_judge *judge = &hearing->judge;
     const struct fs_run *run = judge->run;
     struct fs_verdict *verdict = judge->verdict = calloc(1, sizeof *verdict);
-    if (!verdict)
+    if (!verdict || !fs_cable_case_open(&hearing->cables, run, judge->options.threshold))
         return false;
     verdict->threshold = judge->options.threshold;
     verdict->scores =
         calloc((size_t)run->node_count * run->rail_count + 1, sizeof *verdict->scores);
     verdict->groups = calloc(run->node_count + 1, sizeof *verdict->groups);
-    judge->survey = hearing->survey = fs_survey_create(run, verdict->threshold);
+    judge->survey = hearing->survey =
+        fs_survey_create(run, verdict->threshold, hearing->cables.left_out);
     if (!verdict->scores || !verdict->groups || !judge->survey)
         return false;
     set_scores(judge);
@@ -156,6 +159,13 @@ static bool decide(struct hearing *hearing)
     return cases && !hearing->judge.failed;
 }
 
+static bool add_cables(struct hearing *hearing)
+{
+    fs_excuse_by_cables(&hearing->cables, hearing->judge.verdict);
+    fs_judge_drop_withdrawn(&hearing->judge);
+    return fs_report_cables(&hearing->cables, hearing->judge.verdict);
+}
+
 static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
                                const struct fs_verdict_options *options, bool with_causes,
                                struct fs_error *error)
@@ -165,7 +175,9 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
     bool done = (survey_run(&hearing) || FS_NO_MEMORY(error)) &&
                 (!with_causes || read_signs(&hearing, store, error)) &&
                 (decide(&hearing) || FS_NO_MEMORY(error)) &&
-                (!with_causes || fs_explain_findings(hearing.known, error));
+                (!with_causes || fs_explain_findings(hearing.known, error)) &&
+                (add_cables(&hearing) || FS_NO_MEMORY(error));
+    fs_cable_case_close(&hearing.cables);
     fs_case_close(hearing.known);
     fs_survey_destroy(hearing.survey);
     free(hearing.doubted);
@@ -191,6 +203,6 @@ struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,
     if (options && options->topology && !fs_topology_apply(options->topology, run, error))
         return NULL;
     if (options && !fs_fabric_apply(&options->fabric, run, error))
-return NULL;
-return hear(store, run, options, true, error);
+        return NULL;
+    return hear(store, run, options, true, error);
 }

@@ -46,6 +46,13 @@ enum fs_kind {
     FS_KIND_UPLINK_LIMITED,
     FS_KIND_NO_DATA,
 
+    /* Of cables between switches */
+    FS_KIND_SLOW_CABLE,
+    FS_KIND_LOSSY_CABLE,
+    FS_KIND_DEAD_CABLE,
+    FS_KIND_HASH_POLARISATION,
+    FS_KIND_COLLISIONS,
+
     /* Of the set-up */
     FS_KIND_DOWN,
     FS_KIND_BUSY,

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "model/run.h"
 #include "topology/leaf_names.h"
+#include "verdict/cables.h"
 #include "verdict/kinds.h"
 
 enum fs_baseline_rule {
@@ -74,6 +75,7 @@ struct fs_finding {
     uint16_t *members; /* the nodes of a group; owned */
     size_t member_count;
     struct fs_leaf_names switches; /* of a finding about a leaf: those that it may be */
+    struct fs_finding_cables cables;
 };
 
 /* A port against comparable ones. NAN where nothing was measured. */
@@ -90,7 +92,8 @@ struct fs_verdict {
     struct fs_finding *findings;
     size_t finding_count, finding_capacity;
     uint64_t cells_measured, cells_possible;
-    uint32_t topology_nodes;                /* that the topology gives a leaf */
+    uint32_t topology_nodes; /* that the topology gives a leaf */
+    struct fs_verdict_cables cables;
     struct fs_port_score *scores;           /* indexed like run->ports */
     int *groups;                            /* by node: its leaf, given or inferred, or FS_NONE */
     double typical_gbps[FS_MAX_RAILS];      /* the usual unconstrained rate; NAN where unknown */

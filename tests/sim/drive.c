@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "plan/window.h"
+#include "tests/sim/network.h"
 
 struct driver {
     struct sim_fabric *fabric;
@@ -76,8 +77,11 @@ static void account_for_step(struct driver *driver)
     account->seconds += seconds;
     account->steps++;
     account->timed_out_steps += timed_out && step->phase == FS_PHASE_SWEEP;
-    account->retest_steps += step->phase != FS_PHASE_SWEEP;
-    account->retest_seconds += step->phase != FS_PHASE_SWEEP ? seconds : 0;
+    bool retest = fs_phase_retests_ports(step->phase);
+    if (step->phase != FS_PHASE_SWEEP) {
+        *(retest ? &account->retest_steps : &account->cable_steps) += 1;
+        *(retest ? &account->retest_seconds : &account->cable_seconds) += seconds;
+    }
 }
 
 static void abandon(struct fs_step_result *result)
@@ -103,8 +107,11 @@ static bool run_step(struct driver *driver, struct fs_error *error)
     driver->result.step = *step;
     if (!check_plan(driver, error))
         return false;
-    if (!sim_measure(driver->fabric, driver->timing, &driver->running, driver->run,
-                     &driver->result))
+    struct fs_step_result *result = &driver->result;
+    result->reading_count = result->counter_count = result->trace_count = 0;
+    if (!(step->phase == FS_PHASE_TRACE
+              ? sim_trace(driver->fabric, &driver->running, driver->account->seconds, result)
+              : sim_measure(driver->fabric, driver->timing, &driver->running, driver->run, result)))
         return FS_NO_MEMORY(error);
     account_for_step(driver);
     if (driver->timing->abandon_every && (step->id + 1) % driver->timing->abandon_every == 0)
@@ -147,7 +154,7 @@ void sim_expect_times(const struct sim_timing *timing, struct fs_plan_options *o
 {
     uint64_t fixed = fs_nanoseconds(timing->duration);
     uint64_t sweep = fixed ? fixed : FS_WINDOW_SHORTEST;
-    uint64_t retest = fixed ? fixed : FS_WINDOW_LONGEST;
+    uint64_t retest = fixed ? fixed : fs_window_of_retests(timing->cables);
     options->step_seconds = fs_seconds(sweep + fs_window_warm_up(sweep)) + timing->overhead;
     options->retest_seconds = fs_seconds(retest + fs_window_warm_up(retest)) + timing->overhead;
 }

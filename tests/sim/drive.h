@@ -13,11 +13,12 @@ struct sim_timing {
     int64_t abandon_every; /* steps; 0 for never */
     bool paced;            /* --verify full */
     bool counters;
+    bool cables; /* --cables */
 };
 
 struct sim_account {
-    double seconds, retest_seconds;
-    uint32_t steps, retest_steps, timed_out_steps;
+    double seconds, retest_seconds, cable_seconds; /* the last includes traces */
+    uint32_t steps, retest_steps, cable_steps, timed_out_steps;
 };
 
 /* Measures one step into `result`, whose `step` is set. False when out of memory. */

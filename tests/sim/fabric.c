@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "tests/sim/network.h"
 
 #define PAYLOAD_SHARE (SIM_MTU / (SIM_MTU + 82.0))
 #define PORT_SPREAD 0.005
@@ -102,7 +103,9 @@ struct sim_fabric *sim_fabric_create(const struct sim_shape *shape)
     fabric->ports = calloc((size_t)fabric->nodes * fabric->rails, sizeof *fabric->ports);
     fabric->leaves = calloc(leaves, sizeof *fabric->leaves);
     fabric->cables = calloc(leaves * fabric->uplink_count * 2, sizeof *fabric->cables);
-    if (!fabric->ports || !fabric->leaves || !fabric->cables) {
+    fabric->network = shape->cabled ? sim_network_create(fabric) : NULL;
+    if (!fabric->ports || !fabric->leaves || !fabric->cables ||
+        (shape->cabled && !fabric->network)) {
         sim_fabric_destroy(fabric);
         return NULL;
     }
@@ -118,6 +121,8 @@ void sim_fabric_destroy(struct sim_fabric *fabric)
     free(fabric->ports);
     free(fabric->leaves);
     free(fabric->cables);
+    sim_network_destroy(fabric->network);
+    fs_index_clear(&fabric->answered);
     free(fabric);
 }
 
@@ -182,6 +187,9 @@ static void describe_port(const struct sim_fabric *fabric, uint32_t node, uint32
     snprintf(info->address, sizeof info->address, "::ffff:10.%u.%u.%u", rail, node / 250,
              node % 250 + 1);
     snprintf(info->subnet, sizeof info->subnet, "10.%u.0.0/16", rail);
+    if (fabric->network && !fabric->shape.by_destination)
+        snprintf(info->subnet, sizeof info->subnet, "%.40s/31", info->address);
+    info->lmc = (uint8_t)fabric->shape.lmc;
     if (port->fault == SIM_DOWN)
         fs_port_set_aside(info, FS_PORT_DOWN, "link-down", "its link is down");
 }
@@ -279,7 +287,7 @@ void sim_connect(struct sim_fabric *fabric, struct sim_stream *stream)
     if (stream->duplex && fabric->shape.coupled)
         stream->limit_gbps =
             fmin(stream->limit_gbps, direction_gbps(fabric, stream, stream->dst, stream->src));
-    if (stream->limit_gbps == 0)
+    if (stream->limit_gbps == 0 || (fabric->network && sim_network_cuts(fabric, stream)))
         stream->status = FS_STATUS_UNREACHABLE;
     else if (dst->fault == SIM_STALLED)
         stream->status = FS_STATUS_STALLED;

@@ -5,10 +5,31 @@
 #ifndef FS_SIM_FABRIC_H
 #define FS_SIM_FABRIC_H
 
+#include "base/index.h"
 #include "plan/planner.h"
 
 #define SIM_MTU 4096
 #define SIM_EVERY_RAIL (-1)
+
+enum sim_adaptive {
+    SIM_FIXED_ROUTES,
+    SIM_ROUTED_AFRESH,   /* each flow at random, whatever the tables or its label say */
+    SIM_SPRAYED_BY_LOAD, /* packets go where there is room */
+    SIM_SPRAYED_EVENLY,  /* every cable gets its share, so the slowest sets the pace */
+};
+
+enum sim_cabling {
+    SIM_NO_CABLING,
+    SIM_CABLES_ALONE,
+    SIM_CABLES_AND_ROUTES, /* with forwarding tables, or addresses */
+};
+
+/* Which of its addresses a switch answers a trace from. */
+enum sim_answers {
+    SIM_FROM_ARRIVAL,
+    SIM_TOWARDS_SENDER,
+    SIM_FROM_LOOPBACK,
+};
 
 struct sim_shape {
     int64_t nodes, rails, seed;
@@ -31,6 +52,12 @@ struct sim_shape {
     double one_way_gain;
     bool coupled; /* in full duplex, the slower direction holds down the other */
     bool no_latency;
+
+    bool cabled; /* every switch and cable is there by itself; the rest needs this */
+    int64_t parallel, lmc;
+    int adaptive, cabling, answers; /* the enums above */
+    double silent_percent;          /* of the switches */
+    bool polarised;                 /* all switches hash alike */
 };
 
 enum sim_fault_kind {
@@ -93,7 +120,10 @@ struct sim_fabric {
     struct sim_port *ports;   /* by node, then rail */
     struct sim_leaf *leaves;  /* by leaf, then rail */
     struct sim_cable *cables; /* by leaf, rail, uplink, then up and down */
-    bool bad_uplinks;
+    bool bad_uplinks, dead_cables;
+    struct sim_network *network; /* NULL unless the shape is cabled */
+    struct fs_index answered;    /* see tracing.c */
+    uint32_t steps;
     uint64_t random;
     double progress; /* of the sweep: from 0, and 1 once it is over */
 };
@@ -103,6 +133,7 @@ struct sim_stream {
     uint16_t src, dst;
     uint8_t rail, status;
     bool duplex;
+    bool chosen; /* a single flow, whose label the planner chose */
     uint32_t flow_label;
     double limit_gbps; /* what its two ports allow */
     double gbps;       /* what it gets, with the other streams of the step */
@@ -147,6 +178,11 @@ static inline struct sim_port *sim_port(const struct sim_fabric *fabric, uint32_
                                         uint32_t rail)
 {
     return &fabric->ports[(size_t)node * fabric->rails + rail];
+}
+
+static inline uint32_t sim_qps(const struct sim_fabric *fabric, const struct sim_stream *stream)
+{
+    return stream->chosen ? 1 : (uint32_t)fabric->shape.qps;
 }
 
 static inline uint32_t sim_leaf_of(const struct sim_fabric *fabric, uint32_t node, uint32_t rail)

@@ -4,14 +4,18 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "present/verdict.h"
+#include "tests/sim/cable_score.h"
+#include "tests/sim/network.h"
 #include "tests/sim/options.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/score.h"
+#include "topology/fabric_file.h"
 
 struct simulation {
     const struct sim_options *options;
     struct fs_store *store;
     struct sim_score robust, plain;
+    struct sim_cable_score cables;
     struct sim_account account;
     struct fs_error error;
 };
@@ -30,6 +34,9 @@ static bool judge(struct simulation *simulation, const struct sim_fabric *fabric
     bool judged = plain && ((sim_score_verdict(fabric, run, robust, &simulation->robust, log) &&
                              sim_score_verdict(fabric, run, plain, &simulation->plain, NULL)) ||
                             FS_NO_MEMORY(&simulation->error));
+    if (judged && fabric->network &&
+        !sim_score_cables(fabric, run, robust, &simulation->cables, log))
+        judged = FS_NO_MEMORY(&simulation->error);
     if (judged && options->print)
         fs_verdict_print(robust, run, stdout);
     fs_verdict_destroy(robust);
@@ -56,6 +63,8 @@ static struct fs_run *start_run(struct simulation *simulation, struct sim_scenar
                 fs_facts_set(&run->settings, "threshold", "%g", options->verdict.threshold)) ||
                FS_NO_MEMORY(error);
     }
+    done = done && sim_give_cabling(fabric, run, options->save_cabling, error) &&
+           fs_fabric_apply(&options->verdict.fabric, run, error);
     if (done && (!simulation->store || fs_store_add_run(simulation->store, run, error)))
         return run;
     fs_run_destroy(run);
@@ -101,11 +110,15 @@ static bool sweep(struct simulation *simulation, const struct sim_scenario *scen
                                    .partners = options->partners ? partners : NULL,
                                    .soak_seconds = scenario->soak_seconds,
                                    .max_seconds = options->max_time,
+                                   .cables = scenario->cables,
+                                   .no_trace = options->no_trace,
                                    .verdict = &options->verdict};
+    struct sim_timing timing = options->timing;
+    timing.cables = scenario->cables;
     if (options->dry_run)
-        return print_estimate(run, plan, &options->timing, &simulation->error);
-    return sim_drive(scenario->fabric, run, simulation->store, plan, &options->timing,
-                     &simulation->account, &simulation->error);
+        return print_estimate(run, plan, &timing, &simulation->error);
+    return sim_drive(scenario->fabric, run, simulation->store, plan, &timing, &simulation->account,
+                     &simulation->error);
 }
 
 static bool simulate(struct simulation *simulation, struct sim_scenario *scenario)
@@ -117,9 +130,10 @@ static bool simulate(struct simulation *simulation, struct sim_scenario *scenari
         options->resume ? resume_run(simulation, fabric) : start_run(simulation, scenario);
     bool done = run && sweep(simulation, scenario, run);
     if (done && (scenario->kept > 0 || (simulation->store && options->fabrics))) {
-        struct fs_run *judged = scenario->kept > 0
-                                    ? sim_as_import(fabric, run, scenario->kept, error)
-                                    : fs_store_load_run(simulation->store, run->id, error);
+        struct fs_run *judged =
+            scenario->kept == 0 ? fs_store_load_run(simulation->store, run->id, error)
+            : fabric->network   ? sim_as_stepped_import(fabric, run, error)
+                                : sim_as_import(fabric, run, scenario->kept, error);
         fs_run_destroy(run);
         run = judged;
     }
@@ -135,14 +149,17 @@ static bool simulate_one(struct simulation *simulation, int64_t seed)
     struct fs_error *error = &simulation->error;
     struct sim_scenario scenario = {0};
     if (options->fabrics)
-        sim_draw_scenario(seed, (uint32_t)options->shape.nodes, &scenario);
+        (options->shape.cabled ? sim_draw_cabled_scenario : sim_draw_scenario)(
+            seed, (uint32_t)options->shape.nodes, &scenario);
     else
-        scenario = (struct sim_scenario){.fabric = sim_fabric_create(&options->shape),
-                                         .kept = options->import_percent / 100,
-                                         .mode = options->targets ? FS_MODE_NODES
-                                                 : options->quick ? FS_MODE_QUICK
-                                                                  : FS_MODE_FULL,
-                                         .soak_seconds = options->soak};
+        scenario =
+            (struct sim_scenario){.fabric = sim_fabric_create(&options->shape),
+                                  .cables = options->timing.cables,
+                                  .kept = options->import_percent / 100,
+                                  .mode = options->targets                           ? FS_MODE_NODES
+                                          : options->quick || options->timing.cables ? FS_MODE_QUICK
+                                                                                     : FS_MODE_FULL,
+                                  .soak_seconds = options->soak};
     bool done = (scenario.fabric || FS_NO_MEMORY(error)) &&
                 sim_plant_faults(scenario.fabric, options, error) &&
                 (!simulation->store || fs_store_begin(simulation->store, error));
@@ -168,6 +185,11 @@ static bool print_score(struct simulation *simulation)
                                                  (int)account->steps, "retest_steps",
                                                  (int)account->retest_steps, "timed_out_steps",
                                                  (int)account->timed_out_steps));
+    if (simulation->options->shape.cabled)
+        json_object_update_new(result, json_pack("{so sf si}", "cables",
+                                                 sim_cable_score_json(&simulation->cables),
+                                                 "cable_seconds", account->cable_seconds,
+                                                 "cable_steps", (int)account->cable_steps));
     bool printed = result && json_dumpf(result, stdout, JSON_REAL_PRECISION(8)) == 0;
     putchar('\n');
     json_decref(result);

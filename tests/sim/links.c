@@ -1,6 +1,6 @@
 /* Which links a QP crosses. This shares no code with the product's idea of routes. */
 #include "base/random.h"
-#include "tests/sim/fabric.h"
+#include "tests/sim/network.h"
 
 static bool sprays(const struct sim_fabric *fabric)
 {
@@ -14,6 +14,8 @@ static size_t uplink_total(const struct sim_fabric *fabric)
 
 size_t sim_link_count(const struct sim_fabric *fabric)
 {
+    if (fabric->network)
+        return fabric->network->way_count;
     return uplink_total(fabric) +
            (size_t)fabric->pod_count * fabric->rails * fabric->core_link_count * 2;
 }
@@ -46,6 +48,8 @@ static void add_core_link(const struct sim_fabric *fabric, uint32_t node, uint32
 struct sim_route sim_route(const struct sim_fabric *fabric, const struct sim_stream *stream,
                            uint32_t qp, bool mended)
 {
+    if (fabric->network)
+        return sim_network_route(fabric, stream, qp, mended);
     struct sim_route route = {.kept = 1};
     uint32_t rail = stream->rail;
     if (!sim_is_far(fabric, stream->src, stream->dst, rail))

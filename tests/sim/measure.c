@@ -44,7 +44,8 @@ static void open_streams(struct step *step, const struct fs_step_plan *plan,
                                           .dst = direction == FS_A_TO_B ? pair->b : pair->a,
                                           .rail = pair->rail,
                                           .duplex = pair->directions == FS_DUPLEX,
-                                          .flow_label = label};
+                                          .chosen = pair->label != 0,
+                                          .flow_label = pair->label ? pair->label : label};
             sim_connect(step->fabric, stream);
         }
     }
@@ -187,7 +188,7 @@ static void split_into_flows(const struct step *step, size_t index, struct fs_re
 {
     const struct sim_stream *stream = &step->streams[index];
     reading->flows = flows;
-    reading->flow_count = stream->gbps > 0 ? (uint8_t)step->fabric->shape.qps : 0;
+    reading->flow_count = stream->gbps > 0 ? (uint8_t)sim_qps(step->fabric, stream) : 0;
     for (uint32_t qp = 0; qp < reading->flow_count; qp++)
         flows[qp] = (struct fs_flow){
             .bytes = (uint64_t)((double)reading->bytes * stream->flow_gbps[qp] / stream->gbps),
@@ -224,8 +225,8 @@ static bool share_links(struct step *step, bool sweeping)
 static bool run_step(struct step *step, struct fs_step_result *result)
 {
     uint64_t fixed = fs_nanoseconds(step->timing->duration);
-    if (!fixed && result->step.phase != FS_PHASE_SWEEP)
-        fixed = FS_WINDOW_LONGEST;
+    if (!fixed && fs_phase_retests_ports(result->step.phase))
+        fixed = fs_window_of_retests(step->timing->cables);
     start_meters(step);
     run_window(step, fixed);
     result->step.nanoseconds = step->window + fs_window_warm_up(fixed ? fixed : FS_WINDOW_SHORTEST);
@@ -248,7 +249,7 @@ bool sim_measure(struct sim_fabric *fabric, const struct sim_timing *timing,
                         .timing = timing,
                         .streams = calloc(2 * plan->pair_count + 1, sizeof *step.streams),
                         .meters = calloc(2 * plan->pair_count + 1, sizeof *step.meters)};
-    result->reading_count = result->counter_count = 0;
+    fabric->steps++;
     bool done = step.streams && step.meters;
     if (done)
         open_streams(&step, plan, run);

@@ -1,10 +1,12 @@
 #include "tests/sim/options.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
+#include "tests/sim/network.h"
 #include "tests/sim/scenario.h"
 #include "text/hostlist.h"
 
@@ -65,6 +67,29 @@ static const struct fs_option fabric_options[] = {
     {0},
 };
 
+static const struct fs_option cable_options[] = {
+    FLAG("cabled", shape.cabled, "build every switch and cable; with --fabrics, draw bad cables"),
+    VALUE("parallel", INTEGER, shape.parallel, "N", 1, 64, "1", "cables from a leaf to one spine"),
+    VALUE("lmc", INTEGER, shape.lmc, "N", 0, 2, "0", "a port has 2^N LIDs"),
+    VALUE("adaptive", CHOICE, shape.adaptive, "no|afresh|by-load|evenly", 0, 0, NULL,
+          "route each flow at random, or spray its packets"),
+    VALUE("cabling", CHOICE, shape.cabling, "none|cables|routes", 0, 0, "routes",
+          "what the run is told; routes are forwarding tables or addresses"),
+    VALUE("answers", CHOICE, shape.answers, "arrival|towards|loopback", 0, 0, NULL,
+          "the address that a switch answers a trace from"),
+    VALUE("silent", NUMBER, shape.silent_percent, "PERCENT", 0, 100, "0", "switches that never do"),
+    FLAG("polarised", shape.polarised, "give all switches one hash"),
+    VALUE("tables", TEXT, tables, "FILE", 0, 0, NULL, "route by this output of dump_fts"),
+    VALUE("save-cabling", TEXT, save_cabling, "FILE", 0, 0, NULL, "keep what the run is told"),
+    VALUE("bad-cables", TEXT, bad_cables, "SWITCH:PORT[:FACTOR[:HOW]],...", 0, 0, NULL,
+          "PORT may be 'all'; FACTOR is 0.25; HOW is out, in, both (the default) or lossy"),
+    VALUE("bad-cable-percent", NUMBER, bad_cable_percent, "PERCENT", 0, 50, "0",
+          "cables spoiled at random"),
+    FLAG("cables", timing.cables, "a few pairings, then every cable"),
+    FLAG("no-trace", no_trace, "trace no routes"),
+    {0},
+};
+
 static const struct fs_option run_options[] = {
     VALUE("db", TEXT, db, "FILE", 0, 0, NULL, "add the run to this database"),
     VALUE("age", SECONDS, age, "TIME", 0, 1e9, "0", "how long ago the run started"),
@@ -104,6 +129,7 @@ const struct fs_command sim_command = {
         "latency, far, busy, down, hung, path, uplinks, switch, cable, cable-up, cable-down,\n"
         "lossy, thin.",
     .groups = (const struct fs_option_group[]){{"Fabric", fabric_options, 0},
+                                               {"Cables", cable_options, 0},
                                                {"Run", run_options, 0},
                                                {"Verdict", fs_verdict_option_table, AT(verdict)},
                                                {0}},
@@ -144,7 +170,11 @@ bool sim_plant_faults(struct sim_fabric *fabric, const struct sim_options *optio
             return false;
         at += length;
     }
-    return true;
+    if (fabric->network)
+        sim_spoil_cables_at_random(fabric, (uint32_t)lround(fabric->network->way_count *
+                                                            options->bad_cable_percent / 200));
+    return sim_spoil_cables(fabric, options->bad_cables, error) &&
+           (!options->tables || sim_load_tables(fabric, options->tables, error));
 }
 
 bool sim_mark_nodes(const struct fs_run *run, const char *list, bool *marks, struct fs_error *error)

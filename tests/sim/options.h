@@ -5,6 +5,9 @@
 
 struct sim_options {
     const char *db, *faults, *targets, *partners;
+    const char *bad_cables, *tables, *save_cabling;
+    double bad_cable_percent;
+    bool no_trace;
     double bad_percent, age, import_percent;
     bool quick, resume, dry_run, no_counters, print, explain;
     int64_t rails_at_once, max_pairs;

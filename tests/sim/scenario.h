@@ -9,6 +9,7 @@ struct sim_scenario {
     double kept; /* the share of the sweep's pairs that are judged as an import; 0 for no import */
     enum fs_mode mode;
     bool targets[FS_MAX_NODES];
+    bool cables; /* --cables */
     double soak_seconds;
 };
 

@@ -35,9 +35,10 @@ static void cross(struct sharing *sharing, struct flow *flow, size_t link, doubl
 /* QPs that all take one route are shared out as one flow. */
 static uint32_t count_routes(const struct sim_fabric *fabric, const struct sim_stream *stream)
 {
-    bool hashed = fabric->shape.ecmp && !fabric->shape.by_destination &&
+    bool hashed = ((fabric->shape.ecmp && !fabric->shape.by_destination) ||
+                   fabric->shape.adaptive == SIM_ROUTED_AFRESH) &&
                   sim_is_far(fabric, stream->src, stream->dst, stream->rail);
-    return hashed ? (uint32_t)fabric->shape.qps : 1;
+    return hashed ? sim_qps(fabric, stream) : 1;
 }
 
 static void add_flows(struct sharing *sharing, size_t index, size_t first_link, bool mended)
@@ -92,7 +93,7 @@ static void fill_tightest(struct sharing *sharing)
 static void add_up_qps(const struct sim_fabric *fabric, struct sim_stream *stream)
 {
     uint32_t routes = count_routes(fabric, stream);
-    uint32_t qps = (uint32_t)fabric->shape.qps;
+    uint32_t qps = sim_qps(fabric, stream);
     float slowest = INFINITY;
     for (uint32_t qp = 0; qp < routes; qp++)
         slowest = FS_MIN(slowest, stream->flow_gbps[qp]);

@@ -1,0 +1,413 @@
+#include "plan/cable_packing.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/random.h"
+
+#define MOST_NEAR_TRIES 3
+#define MOST_TRIES 8        /* of one way */
+#define TRIES_IN_A_BUNDLE 5 /* for each of its ways: one in 150 is then never hit */
+#define MOST_CONSIDERED 128 /* candidates for one flow */
+#define TRIES_AFTER_A_HIT 30
+#define ENOUGH_HITS 10
+#define ENOUGH_CROWDS 3
+#define MOST_CROWDED_STEPS 6
+#define LARGEST_CROWD 17
+#define TAKEN UINT8_MAX
+
+struct packer {
+    struct fs_candidates *candidates;
+    const struct fs_cable_blame *blame;
+    const struct fs_cable_evidence *evidence;
+    const struct fs_wiring *wiring;
+    const struct fs_plan_options *options;
+    struct fs_step_plan *plan;
+    uint32_t rails; /* a mask of those in use */
+    uint32_t rails_with_long_routes;
+    bool crowding;  /* flows may share cables */
+    bool *busy;     /* by port */
+    uint8_t *flows; /* by leg; TAKEN where nothing more may cross */
+    bool *wanted;   /* by leg */
+    int *senders;   /* by device: the leaf whose flows it receives, plus 1; -1 for no more */
+    bool failed;
+};
+
+static bool is_free(const struct packer *packer, size_t port)
+{
+    const struct fs_plan_options *options = packer->options;
+    uint32_t rails = packer->rails | 1U << port % packer->wiring->run->rail_count;
+    return packer->candidates->carriers[port] && !packer->busy[port] &&
+           (!options->max_pairs || packer->plan->pair_count < options->max_pairs) &&
+           (!options->rails_at_once ||
+            (uint32_t)__builtin_popcount(rails) <= options->rails_at_once);
+}
+
+static void add_flow(struct packer *packer, size_t src, size_t dst, uint32_t label)
+{
+    packer->busy[src] = packer->busy[dst] = true;
+    packer->rails |= 1U << src % packer->wiring->run->rail_count;
+    packer->failed |= !fs_plan_chosen_flow(packer->plan, packer->wiring->run, src, dst, label);
+}
+
+static bool runs_well(const struct packer *packer, size_t port, int side)
+{
+    const struct fs_cable_evidence *evidence = packer->evidence;
+    float level = evidence->ends[port].level_gbps[side];
+    return level > 0 && level >= evidence->slow * evidence->typical_gbps;
+}
+
+static bool lacks_level(const struct packer *packer, size_t port, int side)
+{
+    return !runs_well(packer, port, side) &&
+           packer->evidence->ends[port].readings[side] < MOST_NEAR_TRIES;
+}
+
+static int compare_leaves(const void *left, const void *right, void *leaves)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = ((const int *)leaves)[a] - ((const int *)leaves)[b];
+    return order ? order : (a > b) - (a < b);
+}
+
+/* A partner that is untried is tried along with it, and one that was slow would prove nothing. */
+static void add_near_flow(struct packer *packer, size_t port, int side, const uint32_t *mates,
+                          size_t count, size_t place)
+{
+    const struct fs_end_evidence *ends = packer->evidence->ends;
+    uint32_t rails = packer->wiring->run->rail_count;
+    for (size_t turn = 1; turn < count; turn++) {
+        size_t mate = mates[(place + turn + (count > 2 ? ends[port].readings[side] : 0)) % count];
+        bool both_untried = ends[port].readings[side] == 0 && ends[mate].readings[!side] == 0;
+        if (mate != port && mate % rails == port % rails && is_free(packer, mate) &&
+            (both_untried || runs_well(packer, mate, !side))) {
+            add_flow(packer, side ? mate : port, side ? port : mate,
+                     FS_FIRST_CHOSEN_LABEL + packer->plan->step.attempt);
+            return;
+        }
+    }
+}
+
+/* Flows inside a leaf cross no cable between switches, so they show what each port can do. */
+static void add_near_flows(struct packer *packer, uint32_t *ports)
+{
+    const struct fs_wiring *wiring = packer->wiring;
+    size_t count = 0;
+    for (uint32_t port = 0; port < wiring->port_count; port++)
+        if (wiring->leaves[port] >= 0 && packer->candidates->carriers[port])
+            ports[count++] = port;
+    qsort_r(ports, count, sizeof *ports, compare_leaves, wiring->leaves);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && wiring->leaves[ports[end]] == wiring->leaves[ports[first]])
+            end++;
+        for (size_t i = first; i < end; i++)
+            for (int side = 0; side < 2; side++)
+                if (is_free(packer, ports[i]) && lacks_level(packer, ports[i], side))
+                    add_near_flow(packer, ports[i], side, ports + first, end - first, i - first);
+    }
+}
+
+static const struct fs_leg_evidence *evidence_of(const struct packer *packer, uint32_t leg)
+{
+    static const struct fs_leg_evidence untried = {.room = 1};
+    return leg < packer->evidence->leg_count ? &packer->evidence->legs[leg] : &untried;
+}
+
+static bool is_troubled(const struct packer *packer, uint32_t leg)
+{
+    return leg < packer->wiring->way_count && fs_way_is_ailing(packer->evidence, leg);
+}
+
+static bool is_blamed(const struct packer *packer, uint32_t leg)
+{
+    return leg < packer->wiring->way_count && packer->blame->ways[leg] == FS_WAY_ALONE;
+}
+
+static bool is_wanted(const struct packer *packer, uint32_t leg)
+{
+    const uint32_t *ways;
+    size_t width = fs_wiring_ways(packer->wiring, &leg, &ways), open = 0;
+    for (size_t i = 0; i < width; i++)
+        open += !fs_way_is_proven(packer->evidence, ways[i]) && !is_blamed(packer, ways[i]);
+    const struct fs_leg_evidence *own = evidence_of(packer, leg);
+    /* Flows that test its neighbours cross it too, and say nothing of it alone. */
+    if (open > 0 && is_troubled(packer, leg) && packer->candidates->tries[leg] < MOST_TRIES)
+        return true;
+    bool hit = own->bad_readings > 0 && own->bad_readings < ENOUGH_HITS;
+    return own->readings < open * (width == 1 ? MOST_TRIES * own->room
+                                   : hit      ? TRIES_AFTER_A_HIT
+                                              : TRIES_IN_A_BUNDLE);
+}
+
+/* A bundle takes so few flows that they seldom meet. */
+static uint32_t room_of(const struct packer *packer, uint32_t leg)
+{
+    const uint32_t *ways;
+    size_t width = fs_wiring_ways(packer->wiring, &leg, &ways);
+    return width == 1 ? evidence_of(packer, leg)->room : (uint32_t)(0.75 * sqrt((double)width));
+}
+
+/* Where a switch has several names, flows that seem apart may share a cable. */
+static bool may_meet_under_other_names(const struct packer *packer,
+                                       const struct fs_candidate *candidate)
+{
+    const struct fs_wiring *wiring = packer->wiring;
+    int sender = packer->senders[wiring->leaves[candidate->dst]];
+    if (!wiring->traced.has_aliases)
+        return false;
+    if (candidate->route.length <= 2)
+        return sender && sender != wiring->leaves[candidate->src] + 1;
+    return sender || packer->rails_with_long_routes >> candidate->src % wiring->run->rail_count & 1;
+}
+
+static bool fits(const struct packer *packer, const struct fs_candidate *candidate)
+{
+    if (!is_free(packer, candidate->src) || !is_free(packer, candidate->dst))
+        return false;
+    if (packer->crowding)
+        return true;
+    if (may_meet_under_other_names(packer, candidate))
+        return false;
+    const struct fs_route *route = &candidate->route;
+    for (uint32_t i = 0; i < route->length; i++)
+        if (packer->flows[route->legs[i]] >= room_of(packer, route->legs[i]))
+            return false;
+    for (uint32_t i = 0; i < candidate->back.length; i++) {
+        uint32_t leg = candidate->back.legs[i];
+        if (is_troubled(packer, leg) && packer->flows[leg] > 0 && packer->flows[leg] != TAKEN)
+            return false;
+    }
+    for (uint32_t i = 0; i < route->length; i++) {
+        const uint32_t *ways;
+        size_t width = fs_wiring_ways(packer->wiring, &route->legs[i], &ways);
+        for (size_t k = 0; width > 1 && packer->flows[route->legs[i]] == 0 && k < width; k++)
+            if (packer->flows[ways[k]] > 0)
+                return false;
+    }
+    return true;
+}
+
+static void add_candidate(struct packer *packer, struct fs_candidate *candidate)
+{
+    const struct fs_wiring *wiring = packer->wiring;
+    candidate->uses++;
+    add_flow(packer, candidate->src, candidate->dst, candidate->label);
+    bool is_long = candidate->route.length > 2;
+    packer->senders[wiring->leaves[candidate->dst]] =
+        is_long ? -1 : wiring->leaves[candidate->src] + 1;
+    packer->rails_with_long_routes |= (uint32_t)is_long << candidate->src % wiring->run->rail_count;
+    for (uint32_t i = 0; i < candidate->route.length; i++) {
+        const uint32_t *ways;
+        size_t width = fs_wiring_ways(wiring, &candidate->route.legs[i], &ways);
+        packer->flows[candidate->route.legs[i]]++;
+        for (size_t k = 0; width > 1 && k < width; k++)
+            packer->flows[ways[k]] = TAKEN;
+    }
+    /* Acknowledgements must not queue behind data on a slow cable. */
+    for (uint32_t i = 0; i < candidate->back.length; i++)
+        if (is_troubled(packer, candidate->back.legs[i]))
+            packer->flows[candidate->back.legs[i]] = TAKEN;
+}
+
+/* What the flow would teach about the leg; -INFINITY for nothing. */
+static double merit(const struct packer *packer, const struct fs_candidate *candidate, uint32_t leg)
+{
+    const struct fs_cable_evidence *evidence = packer->evidence;
+    const struct fs_leg_evidence *own = evidence_of(packer, leg);
+    const struct fs_end_evidence *src = &evidence->ends[candidate->src];
+    const struct fs_end_evidence *dst = &evidence->ends[candidate->dst];
+    double level = fminf(src->readings[0] ? src->level_gbps[0] : evidence->typical_gbps,
+                         dst->readings[1] ? dst->level_gbps[1] : evidence->typical_gbps);
+    bool outruns_it = evidence->slow * level * own->room > own->shown_gbps || own->lost ||
+                      fs_way_is_sound(evidence, FS_MIN(leg, packer->wiring->way_count - 1));
+    bool untried = src->level_gbps[0] == 0 && src->readings[0] < 2;
+    if (!outruns_it && !untried && src->readings[0] + dst->readings[1] > MOST_NEAR_TRIES)
+        return -INFINITY;
+    double score = -4.0 * candidate->uses - 0.01 * (src->readings[0] + dst->readings[1]);
+    if (level < evidence->slow * evidence->typical_gbps)
+        score -= 64 * (1 - level / evidence->typical_gbps) + 16;
+    for (uint32_t i = 0; i < candidate->route.length; i++) {
+        uint32_t other = candidate->route.legs[i];
+        if (other == leg)
+            continue;
+        if (is_blamed(packer, other) &&
+            evidence_of(packer, other)->shown_gbps * evidence->slow <= own->shown_gbps)
+            return -INFINITY;
+        score += is_troubled(packer, other) ? -32
+                 : other >= packer->wiring->way_count
+                     ? -2
+                     : packer->wanted[other] && !is_troubled(packer, leg);
+    }
+    for (uint32_t i = 0; i < candidate->back.length; i++) {
+        uint32_t other = candidate->back.legs[i];
+        if (is_blamed(packer, other) && !evidence_of(packer, other)->carried)
+            return -INFINITY;
+        score -= is_troubled(packer, other) ? 24 : other >= packer->wiring->way_count ? 8 : 0;
+    }
+    return score - (candidate->back.length == 0 ? 8 : 0);
+}
+
+/* A poor flow is taken only if no better one waits for its ports or cables. */
+static bool add_across(struct packer *packer, uint32_t leg)
+{
+    const struct fs_candidates *candidates = packer->candidates;
+    size_t count = candidates->first[leg + 1] - candidates->first[leg];
+    struct fs_candidate *best = NULL;
+    double best_merit = -INFINITY, best_of_all = -INFINITY;
+    for (size_t i = 0; i < FS_MIN(count, MOST_CONSIDERED); i++) {
+        size_t at = (i + (size_t)MOST_CONSIDERED * packer->plan->step.attempt) % count;
+        struct fs_candidate *candidate =
+            &candidates->items[candidates->by_leg[candidates->first[leg] + at]];
+        if (!candidates->carriers[candidate->src] || !candidates->carriers[candidate->dst])
+            continue;
+        double own = merit(packer, candidate, leg);
+        best_of_all = fmax(best_of_all, own);
+        if (own > best_merit && fits(packer, candidate)) {
+            best_merit = own;
+            best = candidate;
+        }
+    }
+    if (!best || best_merit < best_of_all - 16)
+        return false;
+    add_candidate(packer, best);
+    return true;
+}
+
+/* A sound cable on the same switch, at the same time, shows that it is not the switch or the hour.
+ */
+static void add_control(struct packer *packer, uint32_t way)
+{
+    const struct fs_wiring *wiring = packer->wiring;
+    uint32_t device = fs_way_from(wiring->fabric, way)->device;
+    for (uint32_t i = wiring->first_ways[device]; i < wiring->first_ways[device + 1]; i++)
+        if (fs_way_is_sound(packer->evidence, wiring->ways[i]) &&
+            (packer->flows[wiring->ways[i]] == 1 || add_across(packer, wiring->ways[i])))
+            return;
+}
+
+/* Troubled ways first, then those with the fewest flows to choose from, and bundles last. */
+static int compare_urgency(const void *left, const void *right, void *context)
+{
+    const struct packer *packer = context;
+    uint64_t keys[2];
+    for (int i = 0; i < 2; i++) {
+        uint32_t leg = *(const uint32_t *)(i ? right : left);
+        const uint32_t *first = &packer->candidates->first[leg];
+        bool bundle = leg >= packer->wiring->way_count;
+        uint64_t rank = bundle ? 2 : !is_troubled(packer, leg);
+        uint64_t within = bundle ? evidence_of(packer, leg)->readings : first[1] - first[0];
+        keys[i] = rank << 60 | FS_MIN(within, 0xfffffff) << 32 | leg;
+    }
+    return (keys[0] > keys[1]) - (keys[0] < keys[1]);
+}
+
+static void add_wanted_flows(struct packer *packer, uint32_t *legs)
+{
+    const struct fs_candidates *candidates = packer->candidates;
+    size_t count = 0;
+    for (uint32_t leg = 0; leg < candidates->leg_count; leg++) {
+        packer->wanted[leg] =
+            candidates->first[leg + 1] > candidates->first[leg] && is_wanted(packer, leg);
+        if (packer->wanted[leg])
+            legs[count++] = leg;
+    }
+    qsort_r(legs, count, sizeof *legs, compare_urgency, packer);
+    for (size_t i = 0; i < count; i++) {
+        bool added = false;
+        while (packer->flows[legs[i]] < room_of(packer, legs[i]) && add_across(packer, legs[i]))
+            added = true;
+        if (added && is_troubled(packer, legs[i])) {
+            candidates->tries[legs[i]]++;
+            add_control(packer, legs[i]);
+        }
+    }
+}
+
+/* A bad flow that no cable has been blamed for runs again, to tell a fault from a dip. */
+static void add_repeats(struct packer *packer, bool on_certain_routes)
+{
+    for (size_t i = 0; i < packer->evidence->bad_count; i++) {
+        const struct fs_bad_reading *bad = &packer->evidence->bad[i];
+        struct fs_candidate again = {.src = bad->src, .dst = bad->dst, .label = bad->label};
+        struct fs_wiring *wiring = packer->candidates->wiring;
+        if (!bad->always || bad->runs >= FS_RUNS_OF_ONE_FLOW || packer->blame->explained[i] ||
+            (bad->suspect_count > 0 && packer->blame->ways[bad->suspects[0]] == FS_WAY_OF_SWITCH) ||
+            !fs_wiring_route(wiring, bad->src, bad->dst, bad->label, &again.route) ||
+            fs_route_is_certain(wiring, &again.route) != on_certain_routes)
+            continue;
+        bool listed = true;
+        for (uint32_t k = 0; k < again.route.length; k++)
+            listed &= again.route.legs[k] < packer->candidates->leg_count;
+        if (listed && fits(packer, &again))
+            add_candidate(packer, &again);
+    }
+}
+
+/*
+ * Too many flows on one sound way of each rail. What they get shows how much it holds, and if none
+ * slows down, the routes may not be what they seem.
+ */
+static void add_crowds(struct packer *packer)
+{
+    const struct fs_wiring *wiring = packer->wiring;
+    const struct fs_candidates *candidates = packer->candidates;
+    uint32_t start = (uint32_t)(fs_mix(packer->plan->step.id) % wiring->way_count);
+    packer->crowding = true;
+    packer->plan->step.offset = FS_CROWDED_STEP;
+    for (uint32_t turn = 0; turn < wiring->way_count; turn++) {
+        uint32_t way = (start + turn) % wiring->way_count;
+        const uint32_t *first = &candidates->first[way];
+        if (first[1] - first[0] < 2 || !fs_way_is_sound(packer->evidence, way) ||
+            wiring->tiers[fs_way_from(wiring->fabric, way)->device] != 1)
+            continue;
+        uint32_t rail = candidates->items[candidates->by_leg[*first]].src % wiring->run->rail_count;
+        if (packer->rails >> rail & 1)
+            continue;
+        while (packer->flows[way] < LARGEST_CROWD && add_across(packer, way))
+            continue;
+    }
+}
+
+static bool wants_crowds(const struct packer *packer)
+{
+    const struct fs_run *run = packer->wiring->run;
+    size_t tried = 0;
+    for (size_t i = 0; i < run->step_count; i++)
+        tried += run->steps[i].phase == FS_PHASE_CABLES && run->steps[i].offset == FS_CROWDED_STEP;
+    return fs_wiring_knows_routes(packer->wiring) && tried < MOST_CROWDED_STEPS &&
+           (tried < 2 || packer->evidence->crowded < ENOUGH_CROWDS);
+}
+
+bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_blame *blame,
+                        const struct fs_plan_options *options, struct fs_step_plan *plan)
+{
+    const struct fs_wiring *wiring = blame->wiring;
+    struct packer packer = {.candidates = candidates,
+                            .blame = blame,
+                            .evidence = blame->evidence,
+                            .wiring = wiring,
+                            .options = options,
+                            .plan = plan,
+                            .busy = calloc(wiring->port_count + 1, sizeof(bool)),
+                            .flows = calloc(candidates->leg_count + 1, 1),
+                            .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
+                            .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
+    uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
+    packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.senders || !list;
+    if (!packer.failed) {
+        add_near_flows(&packer, list);
+        add_repeats(&packer, false);
+        add_wanted_flows(&packer, list);
+        if (plan->pair_count == 0)
+            add_repeats(&packer, true);
+        if (plan->pair_count == 0 && wants_crowds(&packer))
+            add_crowds(&packer);
+    }
+    free(packer.busy);
+    free(packer.flows);
+    free(packer.wanted);
+    free(packer.senders);
+    free(list);
+    return !packer.failed;
+}
