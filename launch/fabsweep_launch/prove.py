@@ -151,8 +151,8 @@ class Proof:
         bundle.save(saved, path)
         heading = f"Source: {check['source']}. Both directions summed; medians of {rounds}."
         relay(heading, sys.stdout)
-        for line in rails or ["no rail has a usable port on both nodes; --check says why"]:
-            relay(str(line), sys.stdout)
+        none = "no rail has a usable port on both nodes; --check says why"
+        relay("\n".join(map(str, rails)) or none, sys.stdout)
         return 0 if rails and all(rail.agrees for rail in rails) else EXIT_ATTENTION
 
     def _sweep(self, shared_folder: Path) -> dict[int, float]:
