@@ -12,6 +12,23 @@ static float far_share(const struct fs_rail_survey *rail)
     return rail->crowded ? rail->bulk : rail->usual;
 }
 
+/* Rails with hardly a sound port, where retests moved nothing either. More would only wait. */
+static uint32_t find_dead_rails(const struct fs_cases *cases)
+{
+    const struct fs_run *run = cases->survey->run;
+    uint32_t failed = 0, alive = 0;
+    for (size_t i = cases->first_retest; i < run->cell_count; i++) {
+        const struct fs_cell *cell = &run->cells[i];
+        if (cell->status != FS_STATUS_LOCAL_ERROR)
+            *(fs_status_has_rate(cell->status) ? &alive : &failed) |= UINT32_C(1) << cell->rail;
+    }
+    for (uint32_t rail = 0; rail < run->rail_count; rail++) {
+        uint32_t ports = cases->survey->rails[rail].leaves.ports;
+        alive |= (uint32_t)(ports < 3 || 10 * cases->rails[rail].healthy_ports > ports) << rail;
+    }
+    return failed & ~alive;
+}
+
 struct fs_retest_step fs_retest_step_start(const struct fs_cases *cases,
                                            const struct fs_plan_options *options,
                                            struct fs_step_plan *plan)
@@ -25,6 +42,7 @@ struct fs_retest_step fs_retest_step_start(const struct fs_cases *cases,
         .crossings = calloc((size_t)run->node_count * run->rail_count + 1, 1),
         .rails_left = options->rails_at_once ? options->rails_at_once : FS_MAX_RAILS,
         .pairs_left = options->max_pairs ? options->max_pairs : UINT32_MAX,
+        .dead_rails = find_dead_rails(cases),
         .random = run->step_count,
         .swept = calloc(run->node_count + 1, sizeof(float)),
         .leaves_met = calloc(run->node_count + 1, sizeof(bool))};
@@ -55,7 +73,8 @@ bool fs_retest_port_is_free(const struct fs_retest_step *step, uint32_t node, ui
 
 bool fs_retest_has_room(const struct fs_retest_step *step, uint32_t rail)
 {
-    return step->pairs_left > 0 && (step->rails_left > 0 || fs_retest_uses_rail(step, rail));
+    return step->pairs_left > 0 && !(step->dead_rails >> rail & 1) &&
+           (step->rails_left > 0 || fs_retest_uses_rail(step, rail));
 }
 
 /* NULL where paths between leaves are no bottleneck, or the node's leaf is unknown. */

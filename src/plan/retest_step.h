@@ -12,7 +12,7 @@ struct fs_retest_step {
     uint32_t *taken;    /* by node: a bit for each rail */
     uint8_t *crossings; /* by leaf and rail: the directions in which a pair leaves it */
     uint32_t unplaced_left[FS_MAX_RAILS]; /* flows that may share uplinks unknown to anyone */
-    uint32_t rails_used, rails_left, pairs_left;
+    uint32_t rails_used, dead_rails, rails_left, pairs_left;
     uint64_t random;
     bool failed; /* out of memory */
 

@@ -9,9 +9,10 @@
 
 /* Failures in a row that no partner explains, before a port is left out. */
 #define STRIKES_OUT 3
-/* Where this share of a rail's cells fail in one step, no port would ever meet a working partner.
- */
+/* Where this share of a rail fails in one step, no port would ever meet a working partner. */
 #define DEAD_RAIL_SHARE 0.9
+/* Where a step fails in this many cells of a rail and works in none, it need not fail again. */
+#define FEWEST_FOR_DEAD_RAIL 16
 /* Laps of one pass. Those after the first take only what is still missing. */
 #define MOST_LAPS 3
 
@@ -35,6 +36,7 @@ struct fs_sweep {
     uint32_t pass, lap, round, turn, share;
     bool left_out;  /* a pair of this lap was skipped because a port kept failing */
     bool abandoned; /* or ended with a local error, which says nothing of its link */
+    bool retrying;  /* a later lap's first step is running, whose time-outs need no repeat */
     bool pass_used;
     struct fs_pair *node_pairs;
     struct fs_plan_estimate left, whole;
@@ -77,23 +79,27 @@ static bool failed(const struct fs_cell *cell)
     return !fs_status_has_rate(cell->status) && cell->status != FS_STATUS_LOCAL_ERROR;
 }
 
-static uint32_t find_dead_rails(const struct fs_cell *first, const struct fs_cell *end)
+/* By rail: the strikes that a failure in this step costs, even with a partner that was failing. */
+static void count_rail_strikes(const struct fs_cell *first, const struct fs_cell *end,
+                               uint32_t strikes[FS_MAX_RAILS])
 {
-    uint32_t cells[FS_MAX_RAILS] = {0}, failures[FS_MAX_RAILS] = {0}, dead = 0;
+    uint32_t cells[FS_MAX_RAILS] = {0}, failures[FS_MAX_RAILS] = {0};
     for (const struct fs_cell *cell = first; cell < end; cell++) {
         cells[cell->rail]++;
         failures[cell->rail] += failed(cell);
     }
     for (uint32_t rail = 0; rail < FS_MAX_RAILS; rail++)
-        dead |= (uint32_t)(failures[rail] >= DEAD_RAIL_SHARE * cells[rail]) << rail;
-    return dead;
+        strikes[rail] = failures[rail] == cells[rail] && cells[rail] >= FEWEST_FOR_DEAD_RAIL
+                            ? STRIKES_OUT
+                            : failures[rail] >= DEAD_RAIL_SHARE * cells[rail];
 }
 
 /* Takes one step's cells, from `first` up to `end`. A pair fails if either direction does. */
 static void follow_step(struct fs_sweep *sweep, const struct fs_cell *first,
                         const struct fs_cell *end)
 {
-    uint32_t dead_rails = find_dead_rails(first, end);
+    uint32_t rail_strikes[FS_MAX_RAILS];
+    count_rail_strikes(first, end, rail_strikes);
     for (const struct fs_cell *cell = first; cell < end; cell++) {
         if (!failed(cell))
             continue;
@@ -101,9 +107,8 @@ static void follow_step(struct fs_sweep *sweep, const struct fs_cell *first,
         struct port_health *dst = health_of(sweep, cell->dst, cell->rail);
         if (src->failed_in == cell->step + 1)
             continue;
-        bool rail_is_dead = dead_rails >> cell->rail & 1;
-        src->strikes += rail_is_dead || !dst->failing;
-        dst->strikes += rail_is_dead || !src->failing;
+        src->strikes += FS_MAX(rail_strikes[cell->rail], !dst->failing);
+        dst->strikes += FS_MAX(rail_strikes[cell->rail], !src->failing);
         src->failing = dst->failing = true;
         src->failed_in = dst->failed_in = cell->step + 1;
     }
@@ -279,6 +284,9 @@ static bool needs_another_lap(const struct fs_sweep *sweep)
 
 enum fs_plan_answer fs_sweep_next(struct fs_sweep *sweep, bool idle, struct fs_step_plan *plan)
 {
+    if (sweep->retrying && !idle)
+        return FS_PLAN_WAIT;
+    sweep->retrying = false;
     follow_results(sweep);
     while (plan->pair_count == 0) {
         if (sweep->round < fs_rounds_count(sweep->rounds)) {
@@ -289,6 +297,7 @@ enum fs_plan_answer fs_sweep_next(struct fs_sweep *sweep, bool idle, struct fs_s
             return FS_PLAN_DONE;
         } else if (idle) {
             start_lap(sweep, sweep->lap + 1);
+            sweep->retrying = true;
         } else {
             return FS_PLAN_WAIT;
         }

@@ -144,8 +144,18 @@ static void judge_paths(struct fs_judge *judge, uint32_t index)
             rail->failed_path_cells, FS_LISTED_PATHS);
 }
 
+static bool is_down(const struct fs_verdict *verdict, uint32_t rail)
+{
+    for (size_t i = 0; i < verdict->finding_count; i++)
+        if (verdict->findings[i].kind == FS_KIND_RAIL_DOWN &&
+            verdict->findings[i].rail == (int)rail)
+            return true;
+    return false;
+}
+
 void fs_judge_paths(struct fs_judge *judge)
 {
     for (uint32_t rail = 0; rail < judge->run->rail_count; rail++)
-        judge_paths(judge, rail);
+        if (!is_down(judge->verdict, rail))
+            judge_paths(judge, rail);
 }

@@ -62,7 +62,7 @@ static const struct fs_option fabric_options[] = {
     FLAG("no-latency", shape.no_latency, "record no latencies"),
     FLAG("no-counters", no_counters, "record no PFC, loss or FEC counters"),
     VALUE("fault", TEXT, faults, "KIND:NODE[:RAIL[:FACTOR]],...", 0, 0, NULL,
-          "RAIL may be 'all' (the default); FACTOR is the share of the rate left (0.5)"),
+          "NODE and RAIL (by default) may be 'all'; FACTOR is the share of the rate left (0.5)"),
     VALUE("bad-percent", NUMBER, bad_percent, "PERCENT", 0, 50, "0", "ports slowed at random"),
     {0},
 };
@@ -149,12 +149,14 @@ static bool plant_one(struct sim_fabric *fabric, const char *text, struct fs_err
     unsigned long rail = strtoul(fields[1], &ends[1], 10);
     double factor = strtod(fields[2], &ends[2]);
     bool every_rail = strcmp(fields[1], "all") == 0;
-    if (kind < 0 || !*fields[0] || *ends[0] || node >= fabric->nodes || *ends[2] ||
+    bool every_node = strcmp(fields[0], "all") == 0;
+    if (kind < 0 || !*fields[0] || (!every_node && *ends[0]) || node >= fabric->nodes || *ends[2] ||
         !(factor >= 0 && factor <= 1) || (!every_rail && (*ends[1] || rail >= fabric->rails)))
         return FS_FAIL(error, "--fault takes KIND:NODE[:RAIL[:FACTOR]] in this fabric, not '%s'",
                        text);
-    sim_plant(fabric, (enum sim_fault_kind)kind, (uint32_t)node,
-              every_rail ? SIM_EVERY_RAIL : (int)rail, factor);
+    for (unsigned long end = every_node ? fabric->nodes : node + 1; node < end; node++)
+        sim_plant(fabric, (enum sim_fault_kind)kind, (uint32_t)node,
+                  every_rail ? SIM_EVERY_RAIL : (int)rail, factor);
     return true;
 }
 

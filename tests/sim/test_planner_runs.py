@@ -54,6 +54,20 @@ def test_dead_ports_stop_costing_a_time_out_and_their_partners_lose_nothing(db):
     assert {found[2] for found in named(verdict_of(db))} == {"gpu10", "gpu11", "gpu13"}
 
 
+@pytest.mark.parametrize("mode", ["", "--quick"])
+@pytest.mark.parametrize("fault", ["dead", "dies", "stalled"])
+def test_a_dead_rail_is_one_finding_and_costs_four_time_outs_at_most(db, fault, mode):
+    account = simulate(f"--nodes 65 --leaf-size 8 --rails 2 --fault {fault}:all:1 {mode} --db", db)
+    assert account["timed_out_steps"] <= 3 and account["retest_steps"] <= 1
+    assert named(verdict_of(db)) == [("fabric", "rail-down", None, 1)]
+
+
+def test_a_rail_that_comes_back_loses_no_cell(db):
+    simulate("--nodes 32 --rails 2 --fault dead:all:1 --stop-after 10", "--db", db)
+    simulate("--nodes 32 --rails 2 --resume", "--db", db)
+    assert query(db, EACH_CELL) == [(1984, 1984)] and verdict_of(db)["stragglers"] == []
+
+
 def test_port_that_comes_back_is_measured_at_the_end(db):
     simulate("--nodes 16 --fault dead:5 --stop-after 10", "--db", db)
     simulate("--nodes 16 --resume", "--db", db)
