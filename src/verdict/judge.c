@@ -94,6 +94,7 @@ static void apply_rules(struct fs_judge *judge)
     fs_judge_paths(judge);
     fs_judge_leaves(judge);
     fs_judge_line_rate(judge);
+    fs_judge_switchless(judge);
     fs_judge_setup(judge);
     fs_judge_coverage(judge);
 }

@@ -45,6 +45,7 @@ void fs_judge_shared_faults(struct fs_judge *judge); /* merges the findings abou
 void fs_judge_paths(struct fs_judge *judge);
 void fs_judge_leaves(struct fs_judge *judge);
 void fs_judge_line_rate(struct fs_judge *judge);
+void fs_judge_switchless(struct fs_judge *judge); /* rewords the findings so far */
 void fs_judge_setup(struct fs_judge *judge);
 void fs_judge_coverage(struct fs_judge *judge);
 

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "model/capacity.h"
 #include "verdict/judge.h"
 
 static double rail_payload_gbps(const struct fs_judge *judge, uint32_t index)
@@ -58,7 +59,9 @@ static void judge_rail(struct fs_judge *judge, uint32_t index, double expected)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     double limit = 1 - judge->verdict->threshold / 100;
-    double like_rail = fastest_like_rail(judge, rail);
+    /* Switchless rails join different nodes, so one is no measure for another. */
+    double like_rail =
+        fs_run_rail_is_cable(judge->run, index) ? NAN : fastest_like_rail(judge, rail);
     double reached = rail->typical_gbps;
     bool under_expected = reached < limit * expected;
     if (!under_expected && !(isnan(expected) && reached < fs_judge_limit(judge, index) * like_rail))

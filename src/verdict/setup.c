@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "model/capacity.h"
 #include "verdict/judge.h"
 
 static struct fs_finding *add_setup(struct fs_judge *judge, enum fs_kind kind, int node, int rail,
@@ -49,7 +50,7 @@ static void judge_missing_ports(struct fs_judge *judge, uint32_t node, const uin
     }
     for (uint32_t rail = 0; run->source != FS_SOURCE_IMPORT && rail < run->rail_count; rail++)
         if (fs_run_port(run, node, rail)->info.state == FS_PORT_ABSENT &&
-            2 * present[rail] > run->node_count)
+            2 * present[rail] > run->node_count && !fs_run_rail_is_cable(run, rail))
             fs_finding_describe(add_setup(judge, FS_KIND_MISSING_PORT, (int)node, (int)rail, ""),
                                 "it has no port on this rail, where %u of %u nodes have one",
                                 present[rail], run->node_count);
@@ -75,6 +76,13 @@ static void judge_node(struct fs_judge *judge, uint32_t index, const uint32_t *p
     }
 }
 
+static void note_left_out(struct fs_judge *judge, const char *which)
+{
+    struct fs_finding *note = fs_judge_add(judge, FS_NOTES, FS_KIND_LEFT_OUT, FS_NONE, FS_NONE);
+    fs_finding_describe(note, "ports that training does not use were left out, and not tested");
+    fs_judge_evidence(judge, note, "%s", which);
+}
+
 void fs_judge_setup(struct fs_judge *judge)
 {
     const struct fs_run *run = judge->run;
@@ -93,6 +101,9 @@ void fs_judge_setup(struct fs_judge *judge)
         fs_judge_member(judge, excluded, node);
         fs_finding_describe(excluded, "left out on request, and not tested");
     }
+    const char *left_out = fs_facts_get(&run->settings, "ports-left-out");
+    if (left_out)
+        note_left_out(judge, left_out);
     if (run->node_count < judge->options.expect_nodes)
         fs_finding_describe(add_setup(judge, FS_KIND_MISSING_NODES, FS_NONE, FS_NONE, ""),
                             "the run has %u of the %" PRId64 " nodes expected", run->node_count,

@@ -1,6 +1,7 @@
 """Real ranks under mpirun on GPU nodes as vendors build them, with cluster_verbs.c for the cards."""
 
 import contextlib
+import re
 import threading
 import time
 
@@ -39,8 +40,8 @@ mlx5_1 0000:32:00.0 ib up 200 195 compute - 16 uplink=30
 RING = parse(
     "".join(
         f"gpu{n} roce0 0000:01:00.0 eth up 100 97 cable{n} 10.62.{n}.1/30 16\n"
-        f"gpu{n} roce1 0000:01:00.1 eth up 100 97 cable{n % 4 + 1} 10.62.{n % 4 + 1}.2/30 16\n"
-        for n in range(1, 5)
+        f"gpu{n} roce1 0000:01:00.1 eth up 100 97 cable{n % 3 + 1} 10.62.{n % 3 + 1}.2/30 16\n"
+        for n in range(1, 4)
     )
 )
 SHORT = ("--duration", "0.2")  # for retests, which would take 5 s each
@@ -76,7 +77,16 @@ def test_eight_compute_cards_beside_storage_and_management_need_no_flags(nodes):
     verdict, said = cluster.launch()
     assert verdict["status"] == "healthy"
     assert swept(cluster) == {f"mlx5_{k}" for k in (*range(9), 10)}
-    assert "mlx5_9, mlx5_11 on 4 nodes (in a bond that spans two cards)" in said
+    (note,) = [note for note in verdict["notes"] if note["kind"] == "left-out"]
+    for text in (said, note["evidence"][0]):
+        assert "mlx5_9, mlx5_11 on 4 nodes (in a bond that spans two cards)" in text
+
+
+def test_a_narrow_card_among_eight_is_named_with_its_cause(nodes):
+    verdict, _ = nodes(changed(alike(4, EIGHT_CARDS), "gpu3", "mlx5_5", lanes="8")).launch(*SHORT)
+    (found,) = verdict["stragglers"] + verdict["suspects"] + verdict["fabric"]
+    assert (found["node"], found["cause"]) == ("gpu3", "pcie-downtrained")
+    assert found["part"].startswith("mlx5_5") and verdict["status"] == "stragglers"
 
 
 @pytest.mark.parametrize("vpd", ["", "vpd=denied"])
@@ -130,10 +140,15 @@ def test_cards_under_one_uplink_take_turns_so_that_a_bad_one_shows(nodes):
 
 
 def test_switchless_nodes_are_tested_by_their_cables(nodes):
-    cluster = nodes(RING)
-    verdict, _ = cluster.launch("--quick")
-    assert verdict["status"] == "healthy"
-    assert query(cluster.database, "SELECT count(*) FROM matrix WHERE gbps > 96") == [(8,)]
+    cluster = nodes(changed(RING, "gpu2", "roce0", tx="48"))
+    verdict, _ = cluster.launch("--quick", *SHORT)
+    assert query(cluster.database, "SELECT count(*) FROM matrix WHERE gbps > 96") == [(5,)]
+    assert not verdict["stragglers"] + verdict["fabric"] + verdict["setup"]
+    pairs = {
+        (end["node"], re.search(r"cable to (\w+)", end["summary"])[1])
+        for end in verdict["suspects"]
+    }
+    assert pairs == {("gpu1", "gpu2"), ("gpu2", "gpu1")}
 
 
 def test_check_finds_what_a_sweep_would_trip_over(nodes):
