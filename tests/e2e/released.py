@@ -21,7 +21,7 @@ COMMANDS = [f"fabsweep {name}" for name in READERS]
 COMMANDS += ["fabsweep-run", "fabsweep-launch", "fabsweep-cordon"]
 
 # Runs 1 to 6. The fabric declines, so that history has something to flag.
-SWEEPS = ["", "", "", "--efficiency 0.9", "--efficiency 0.88 --fault tx:1:1:0.4"]
+SWEEPS = ["", "", "", "--efficiency 0.9", "--efficiency 0.9 --fault tx:1:1:0.4"]
 SWEEPS += ["--fault down:3:0"]
 CALLS = [
     "fabsweep verdict --json --run 1",
