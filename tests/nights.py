@@ -29,6 +29,8 @@ def sweep(db, nodes, faults=None, *flags, days_ago=0.0, rails=2):
             values = {"run": run_id, "place": place, "name": f"n{node}"}
             where = "WHERE run = :run AND node = :place"
             database.execute(f"UPDATE nodes SET name = :name {where}", values)
+            host = "WHERE run = :run AND name = 'gpu' || :place"
+            database.execute(f"UPDATE devices SET name = :name {host}", values)
             database.execute(f"UPDATE ports SET guid = :name || '/' || rail {where}", values)
     return run_id
 

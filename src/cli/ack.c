@@ -24,7 +24,8 @@ struct values {
 static const struct fs_option part_options[] = {
     {"rail", FS_OPTION_INTEGER, AT(rail), "N", "only this rail", .min = 0, .max = FS_MAX_RAILS - 1,
      .fallback = "-1"},
-    {"cable", FS_OPTION_TEXT, AT(cable), "SWITCH:PORT", .help = "the cable that has this end"},
+    {"cable", FS_OPTION_TEXT, AT(cable), "SWITCH:PORT",
+     .help = "the cable that has this end; with no port, all of that switch"},
     {"kind", FS_OPTION_TEXT, AT(kind), "KIND",
      .help = "only findings of this kind; alone, it takes those that name no part too"},
     {0},
@@ -81,15 +82,19 @@ static bool check_usage(const struct values *values, const char *nodes, struct f
            FS_FAIL(error, "--reason: %s", error->text);
 }
 
-/* A cable is named "A:PORT - B:PORT". */
-static bool has_end(const char *cable, const char *end)
+static bool is_end(const char *text, const char *end)
 {
     size_t length = strlen(end);
-    size_t whole = strlen(cable);
-    return whole > length + 3 &&
-           ((strncasecmp(cable, end, length) == 0 && strncmp(cable + length, " - ", 3) == 0) ||
-            (strcasecmp(cable + whole - length, end) == 0 &&
-             strncmp(cable + whole - length - 3, " - ", 3) == 0));
+    return strncasecmp(text, end, length) == 0 &&
+           (!text[length] || strncmp(text + length, " - ", 3) == 0 ||
+            (text[length] == ':' && !strchr(end, ':')));
+}
+
+/* A cable is named "A:PORT - B:PORT". An `end` with no port means any of that switch. */
+static bool has_end(const char *cable, const char *end)
+{
+    const char *dash = strstr(cable, " - ");
+    return dash && (is_end(cable, end) || is_end(dash + 3, end));
 }
 
 static bool is_chosen(const struct job *job, const struct fs_ack *ack)
@@ -123,17 +128,30 @@ static bool add(struct job *job, struct fs_ack ack, struct fs_error *error)
            note(job, &ack, fs_ack_retires(&ack) ? "retired" : "acknowledged", error);
 }
 
+/* Nothing tells the cables of a set apart, so to name one is to name them all. */
+static bool is_chosen_set(const struct job *job, const struct fs_fault *fault)
+{
+    for (uint32_t at = 0; fault->claim->ambiguous && at < fault->claim->link_count; at++) {
+        const struct fs_look *look = fs_fault_look(&job->standing, fault, at);
+        struct fs_ack ack = fs_ack_for(look);
+        if (look->stands && is_chosen(job, &ack))
+            return true;
+    }
+    return false;
+}
+
 static bool acknowledge(struct job *job, struct fs_error *error)
 {
     for (size_t i = 0; i < job->standing.fault_count; i++) {
         const struct fs_fault *fault = &job->standing.faults[i];
         struct fs_look whole = {.run = fault->run, .claim = fault->claim, .stands = true};
         bool by_part = fault->claim->scope < FS_CLAIM_RAIL;
+        bool whole_set = is_chosen_set(job, fault);
         for (uint32_t at = 0; at < (by_part ? fault->claim->link_count : 1); at++) {
             const struct fs_look *look =
                 by_part ? fs_fault_look(&job->standing, fault, at) : &whole;
             struct fs_ack ack = fs_ack_for(look);
-            if (look->stands && is_chosen(job, &ack) && !add(job, ack, error))
+            if (look->stands && (whole_set || is_chosen(job, &ack)) && !add(job, ack, error))
                 return false;
         }
     }

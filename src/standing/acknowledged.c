@@ -37,13 +37,15 @@ static bool is_worse(const struct fs_ack *ack, const struct fs_ack *now,
                      const struct fs_claim *claim)
 {
     bool same_kind = strcmp(ack->kind, now->kind) == 0;
-    bool new_direction = *ack->direction && strcmp(ack->direction, "both") != 0 &&
+    bool new_direction = *ack->direction && *now->direction &&
+                         strcmp(ack->direction, "both") != 0 &&
                          strcmp(ack->direction, now->direction) != 0;
     return (int)claim->list <
                fs_name_index(fs_finding_list_names, FS_FINDING_LIST_COUNT, ack->list) ||
            (!same_kind &&
             (claim->corrupting || claim->share == 0 || claim->scope >= FS_CLAIM_RAIL)) ||
-           claim->share < WORSE * ack->share || (new_direction && claim->list == FS_STRAGGLERS);
+           claim->share < WORSE * ack->share ||
+           (new_direction && (claim->list == FS_STRAGGLERS || claim->scope == FS_CLAIM_CABLE));
 }
 
 /* A fault that comes back after a repair is a new one. */

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "history/profile.h"
 #include "present/verdict.h"
+#include "standing/crossed.h"
 #include "standing/findings.h"
 #include "standing/healthy.h"
 #include "text/json.h"
@@ -22,9 +23,8 @@ struct maker {
     struct fs_digest *digest;
     size_t sighting_capacity, claim_capacity, link_capacity, text_capacity;
     uint32_t *of_node, *of_port; /* each one's sighting */
-    struct fs_names cables;      /* numbered as their sightings are, from first_cable */
-    uint32_t first_cable;
-    bool failed; /* out of memory */
+    uint32_t first_cable;        /* the verdict's cables follow in its order */
+    bool failed;                 /* out of memory */
 };
 
 static fs_text_offset keep_text(struct maker *maker, const char *text)
@@ -116,6 +116,12 @@ static double end_of(const struct fs_step *step)
     return step->started_at + fs_seconds(step->nanoseconds);
 }
 
+static double sitting_after(const struct fs_run *run, uint32_t step, double sitting)
+{
+    double next = run->steps[step + 1].started_at;
+    return next - end_of(&run->steps[step]) > LONGEST_BREAK ? next : sitting;
+}
+
 /* A resumed run is as new as its last step, while most of its readings may be days older. */
 static void take_times(const struct maker *maker)
 {
@@ -125,8 +131,7 @@ static void take_times(const struct maker *maker)
     for (size_t i = 0; i < run->cell_count; i++) {
         const struct fs_cell *cell = &run->cells[i];
         for (; step < cell->step; step++)
-            if (run->steps[step + 1].started_at - end_of(&run->steps[step]) > LONGEST_BREAK)
-                sitting = run->steps[step + 1].started_at;
+            sitting = sitting_after(run, step, sitting);
         for (int end = 0; end < 2 && cell->status != FS_STATUS_LOCAL_ERROR; end++) {
             struct fs_sighting *seen = port_seen(maker, end ? cell->dst : cell->src, cell->rail);
             if (!seen)
@@ -195,41 +200,64 @@ static void link_rail(struct maker *maker, int rail)
 }
 
 /* Either end may come first in a file, so the name puts them in order. */
-static uint32_t cable_seen(struct maker *maker, const char *a, const char *a_port, const char *b,
-                           const char *b_port)
+static fs_text_offset keep_cable_name(struct maker *maker, const struct fs_cable_end *ends)
 {
-    char ends[2][2 * FS_NAME_SIZE];
-    snprintf(ends[0], sizeof ends[0], "%s:%s", a, a_port);
-    snprintf(ends[1], sizeof ends[1], "%s:%s", b, b_port);
-    bool swapped = fs_natural_compare(ends[0], ends[1]) > 0;
-    char name[sizeof ends + 4];
-    snprintf(name, sizeof name, "%s - %s", ends[swapped], ends[!swapped]);
-    size_t known = maker->cables.count;
-    int number = fs_names_add(&maker->cables, name);
-    maker->failed |= number < 0;
-    if (maker->cables.count > known)
-        add_sighting(maker, (struct fs_sighting){
-                                .kind = FS_SEEN_CABLE,
-                                .rail = FS_NONE,
-                                .name = keep_text(maker, name),
-                                .switches = {keep_text(maker, swapped ? b : a),
-                                             keep_text(maker, swapped ? a : b)},
-                                .switch_ports = {keep_text(maker, swapped ? b_port : a_port),
-                                                 keep_text(maker, swapped ? a_port : b_port)},
-                                .usable = true});
-    return maker->failed ? NO_SIGHTING : maker->first_cable + (uint32_t)number;
+    char texts[2][sizeof *ends + 1], name[sizeof texts + 4];
+    for (int i = 0; i < 2; i++)
+        snprintf(texts[i], sizeof texts[i], "%s%s%s", ends[i].name, *ends[i].port ? ":" : "",
+                 ends[i].port);
+    bool swapped = fs_natural_compare(texts[0], texts[1]) > 0;
+    snprintf(name, sizeof name, "%s - %s", texts[swapped], texts[!swapped]);
+    return keep_text(maker, name);
 }
 
-static enum fs_claim_scope link_finding(struct maker *maker, const struct fs_finding *finding,
-                                        const json_t *json)
+static void list_cables(struct maker *maker)
 {
-    const json_t *cables = finding->list == FS_FABRIC ? json_object_get(json, "cables") : NULL;
-    for (size_t i = 0; i < json_array_size(cables); i++) {
-        const json_t *cable = json_array_get(cables, i);
-        link_to(maker, cable_seen(maker, fs_json_text(cable, "a"), fs_json_text(cable, "a_port"),
-                                  fs_json_text(cable, "b"), fs_json_text(cable, "b_port")));
+    const struct fs_run *run = maker->run;
+    bool *crossed = fs_cables_crossed(run, maker->verdict);
+    maker->failed |= !crossed;
+    /* Cables are searched last. Where only the sweep crossed them, they are as old as its start. */
+    double sitting = run->started_at;
+    for (uint32_t step = 0; run->passage_count > 0 && step < run->passages[0].step; step++)
+        sitting = sitting_after(run, step, sitting);
+    for (size_t i = 0; !maker->failed && i < maker->verdict->cables.count; i++) {
+        const struct fs_cable_score *cable = &maker->verdict->cables.items[i];
+        struct fs_sighting seen = {.kind = FS_SEEN_CABLE,
+                                   .rail = FS_NONE,
+                                   .name = keep_cable_name(maker, cable->ends),
+                                   .usable = true,
+                                   .crossed = crossed[i],
+                                   .tested = cable->state == FS_CABLE_SOUND ||
+                                             cable->state == FS_CABLE_BAD,
+                                   .straggler = cable->state == FS_CABLE_BAD,
+                                   .read_at = crossed[i] ? maker->digest->head.run.measured_at : 0};
+        for (int end = 0; end < 2; end++) {
+            seen.switches[end] = keep_text(maker, cable->ends[end].name);
+            seen.switch_ports[end] = keep_text(maker, cable->ends[end].port);
+        }
+        uint32_t at = add_sighting(maker, seen);
+        if (at != NO_SIGHTING)
+            maker->digest->sightings[at].sitting = sitting;
     }
-    if (json_array_size(cables) > 0)
+    free(crossed);
+}
+
+/* A finding that names only a switch is about its uplinks. */
+static bool link_cables(struct maker *maker, const struct fs_finding_cables *named)
+{
+    const struct fs_verdict_cables *all = &maker->verdict->cables;
+    size_t before = maker->digest->head.link_count;
+    for (size_t i = 0; i < named->count; i++)
+        link_to(maker, maker->first_cable + named->items[i].cable);
+    for (uint32_t i = 0; named->count == 0 && *named->device && i < all->count; i++)
+        if (strcmp(all->items[i].ends[0].name, named->device) == 0)
+            link_to(maker, maker->first_cable + i);
+    return maker->digest->head.link_count > before;
+}
+
+static enum fs_claim_scope link_finding(struct maker *maker, const struct fs_finding *finding)
+{
+    if (finding->list == FS_FABRIC && link_cables(maker, &finding->cables))
         return FS_CLAIM_CABLE;
     link_node(maker, finding, finding->node);
     for (size_t i = 0; i < finding->member_count; i++)
@@ -272,7 +300,11 @@ static void take_finding(struct maker *maker, struct fs_healthy_rates *healthy,
                              .kind = finding->kind,
                              .share = fmax(finding->gbps / finding->baseline_gbps, 0),
                              .first_link = (uint32_t)digest->head.link_count};
-    claim.scope = link_finding(maker, finding, json);
+    claim.scope = link_finding(maker, finding);
+    if (claim.scope == FS_CLAIM_CABLE)
+        claim.ambiguous = finding->cables.ambiguous || finding->cables.count == 0;
+    if (claim.scope == FS_CLAIM_CABLE && !claim.ambiguous && finding->cables.count == 1)
+        claim.direction = (enum fs_direction)finding->cables.items->directions; /* tx: a to b */
     claim.link_count = (uint32_t)digest->head.link_count - claim.first_link;
     bool passing = fs_kind_is_passing(finding->kind) && claim.scope != FS_CLAIM_RUN;
     for (uint32_t i = 0; claim.scope != FS_CLAIM_RAIL && i < claim.link_count; i++) {
@@ -311,6 +343,7 @@ static void take_verdict(struct maker *maker)
     take_times(maker);
     for (uint32_t node = 0; node < maker->run->node_count; node++)
         take_scores(maker, node);
+    list_cables(maker);
 
     struct fs_healthy_rates healthy;
     fs_healthy_rates_start(&healthy, maker->run, verdict);
@@ -346,7 +379,6 @@ struct fs_digest *fs_digest_make(const struct fs_catalog_entry *entry, const str
     }
     if (!maker.failed && verdict)
         take_verdict(&maker);
-    fs_names_clear(&maker.cables);
     free(maker.of_node);
     free(maker.of_port);
     if (!maker.failed)

@@ -26,8 +26,9 @@ struct fs_sighting {
     bool usable, broken; /* a busy port and an excluded node are neither */
     bool tested;         /* judged for its own sake, not only as a partner */
     bool verified;
-    bool doubted; /* a finding names it, other than one about a whole rail */
-    bool straggler;
+    bool doubted;   /* a finding names it, other than one about a whole rail */
+    bool straggler; /* or a cable that is proven bad */
+    bool crossed;   /* a cable that was tested, if only as one of a set */
     double sitting; /* when its run began, or last resumed before reading it: orders the evidence */
     double read_at; /* the end of its last reading; 0 without one */
     struct fs_port_score score;
@@ -58,6 +59,7 @@ struct fs_claim {
     enum fs_fitness fitness; /* of the hosts that it names */
     int rail;
     bool corrupting;
+    bool ambiguous;      /* of cables as a set, and of no one in particular */
     double share;        /* of the healthy rate that is left; 0 without a rate */
     fs_text_offset json; /* as the verdict gives it */
     uint32_t first_link, link_count;

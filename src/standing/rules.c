@@ -88,9 +88,14 @@ static bool clears(const struct fs_standing *standing, const struct fs_fault *fa
 {
     const struct fs_claim *claim = fault->claim;
     const struct fs_sighting *seen = test->seen;
-    if (!test->run->head.run.finished || !seen->tested || !is_later(test, finding) ||
+    if (!test->run->head.run.finished || !is_later(test, finding) ||
         !may_overrule(test, fault->run))
         return false;
+    /* What found a set could not test its cables singly, and may never be able to. */
+    if (claim->ambiguous)
+        return seen->crossed && !seen->doubted;
+    if (!seen->tested || claim->scope == FS_CLAIM_CABLE)
+        return seen->tested && !seen->straggler;
     if (claim->scope == FS_CLAIM_RAIL)
         return fs_sighting_is_rated(seen) && is_as_wide(test->run, fault->run, ENOUGH_PEERS);
     if (seen->doubted)
@@ -98,7 +103,7 @@ static bool clears(const struct fs_standing *standing, const struct fs_fault *fa
     if (seen->kind == FS_SEEN_NODE)
         return !finding->seen->usable ||
                test->run->head.run.rail_count >= fault->run->head.run.rail_count;
-    if (seen->kind == FS_SEEN_CABLE || claim->list == FS_SETUP)
+    if (claim->list == FS_SETUP)
         return true;
     if (claim->corrupting ? !seen->verified : !fs_sighting_is_rated(seen))
         return false;
@@ -124,7 +129,8 @@ static bool replaces(const struct fs_standing *standing, const struct fs_look *f
     const struct fs_claim *is = later->claim;
     if (!is_later(later, finding) || !may_overrule(later, finding->run) ||
         !counts(standing, later) || was->scope == FS_CLAIM_RAIL || is->scope == FS_CLAIM_RAIL ||
-        (was->corrupting && !is->corrupting && !later->seen->verified))
+        (was->corrupting && !is->corrupting && !later->seen->verified) ||
+        (is->ambiguous && !was->ambiguous))
         return false;
     return is->list == FS_STRAGGLERS || was->list == FS_SETUP ||
            finding->seen->kind != FS_SEEN_PORT ||
@@ -132,16 +138,17 @@ static bool replaces(const struct fs_standing *standing, const struct fs_look *f
 }
 
 /* Must imply `clears` or `replaces` for every finding that `earlier` might hold. */
-static bool is_decisive(const struct fs_look *test, const struct fs_digest *earlier)
+static bool is_decisive(const struct fs_look *test, const struct fs_digest *earlier,
+                        const struct fs_sighting *was)
 {
     const struct fs_sighting *seen = test->seen;
     const struct fs_catalog_entry *run = &test->run->head.run;
-    if (!run->finished || !seen->tested || seen->sitting <= earlier->head.run.measured_at ||
+    if (!run->finished || seen->sitting <= earlier->head.run.measured_at ||
         !may_overrule(test, earlier))
         return false;
     if (seen->kind == FS_SEEN_CABLE)
-        return true;
-    if (!is_as_wide(test->run, earlier, FS_MAX_NODES))
+        return was->tested ? seen->tested : seen->crossed;
+    if (!seen->tested || !is_as_wide(test->run, earlier, FS_MAX_NODES))
         return false;
     if (seen->kind == FS_SEEN_NODE)
         return run->rail_count >= earlier->head.run.rail_count;
@@ -156,14 +163,15 @@ bool fs_is_overtaken(const struct fs_standing *standing, const struct fs_digest 
         const struct fs_sighting *seen = &run->sightings[i];
         if (parts[i] == FS_NONE)
             return false;
-        bool settled = !seen->usable && !seen->broken;
+        bool settled = seen->kind == FS_SEEN_CABLE ? !seen->crossed && !seen->doubted
+                                                   : !seen->usable && !seen->broken;
         for (int at = standing->parts[parts[i]].first_sighting; !settled && at != FS_NONE;
              at = standing->looks[at].next) {
             const struct fs_look *test = &standing->looks[at];
             bool still_broken =
                 seen->broken && test->seen->broken && test->run->head.run.finished &&
                 test->seen->sitting > run->head.run.measured_at && may_overrule(test, run);
-            settled = still_broken || is_decisive(test, run);
+            settled = still_broken || is_decisive(test, run, seen);
         }
         if (!settled)
             return false;

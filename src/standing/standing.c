@@ -8,7 +8,8 @@
 #include "standing/cache.h"
 #include "standing/parts.h"
 
-#define LIVE_SECONDS 3600 /* an unfinished run may still be changing within this time */
+#define SAVE_EVERY (30 * FS_SECOND) /* so that a caller who gives up need not start again */
+#define LIVE_SECONDS 3600           /* an unfinished run may still be changing within this time */
 
 struct walk {
     struct fs_standing *standing;
@@ -115,9 +116,16 @@ static bool may_end_an_ack(const struct fs_standing *standing, const struct fs_d
     return false;
 }
 
+/* Which cables a run speaks of shows only once it is judged, so this may set *digest. */
 static bool check_overtaken(struct walk *walk, const struct fs_catalog_entry *entry,
-                            const struct fs_digest *cached, bool *overtaken, struct fs_error *error)
+                            struct fs_digest **digest, bool *overtaken, struct fs_error *error)
 {
+    bool cabled = walk->request->judging->fabric.count > 0;
+    if (!*digest && !cabled && !fs_store_has_cabling(walk->store, entry->id, &cabled, error))
+        return false;
+    if (!*digest && cabled && !(*digest = judge(walk, entry, error)))
+        return false;
+    const struct fs_digest *cached = *digest;
     struct fs_digest *listed = NULL;
     if (!cached) {
         struct fs_run *run = fs_store_load_roster(walk->store, entry->id, error);
@@ -157,9 +165,10 @@ static bool visit(struct walk *walk, const struct fs_catalog_entry *entry, struc
     struct fs_standing *standing = walk->standing;
     bool wanted = entry->id == walk->request->wanted_run;
     struct fs_digest *digest = take_from_cache(walk, entry);
+    bool known = digest || is_live(entry);
     bool overtaken = !wanted && was_passed_over(walk, entry);
     if (!wanted && !overtaken && standing->run_count > 0) {
-        if (!check_overtaken(walk, entry, digest, &overtaken, error)) {
+        if (!check_overtaken(walk, entry, &digest, &overtaken, error)) {
             fs_digest_destroy(digest);
             return false;
         }
@@ -170,7 +179,7 @@ static bool visit(struct walk *walk, const struct fs_catalog_entry *entry, struc
         fs_digest_destroy(digest);
         return true;
     }
-    walk->learned |= !digest && !is_live(entry);
+    walk->learned |= !known;
     digest = digest ? digest : judge(walk, entry, error);
     if (wanted)
         standing->wanted = digest;
@@ -245,8 +254,14 @@ bool fs_standing_load(struct fs_standing *standing, struct fs_store *store,
         fs_cache_read(&walk.cache, fs_store_path(store), request->judging);
     check_passed_over(&walk);
     bool done = true;
-    for (size_t i = 0; done && i < standing->catalog_count; i++)
+    uint64_t saved_at = fs_now();
+    for (size_t i = 0; done && i < standing->catalog_count; i++) {
         done = visit(&walk, &standing->catalog[i], error);
+        if (done && walk.whole && fs_now() - saved_at > SAVE_EVERY) {
+            remember(&walk);
+            saved_at = fs_now();
+        }
+    }
     if (done && walk.topology_failed && !walk.topology_fitted && walk.whole)
         done = FS_FAIL(error, "%s", walk.topology_error.text);
     if (done && walk.whole && walk.learned)

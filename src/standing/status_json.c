@@ -106,10 +106,10 @@ static json_t *part_json(const struct fs_standing *standing, int part)
         json = json_pack("{so so}", "node", text_of(look, seen->name), "slurm_name",
                          fs_json_label(fs_standing_slurm_name(standing, part)));
     else if (seen->kind == FS_SEEN_CABLE)
-        json =
-            json_pack("{so so so so}", "a", text_of(look, seen->switches[0]), "a_port",
-                      text_of(look, seen->switch_ports[0]), "b", text_of(look, seen->switches[1]),
-                      "b_port", text_of(look, seen->switch_ports[1]));
+        json = json_pack(
+            "{so so so so so}", "name", text_of(look, seen->name), "a",
+            text_of(look, seen->switches[0]), "a_port", text_of(look, seen->switch_ports[0]), "b",
+            text_of(look, seen->switches[1]), "b_port", text_of(look, seen->switch_ports[1]));
     else
         json = json_pack("{so si so so so so}", "node", text_of(look, seen->name), "rail",
                          seen->rail, "device", fs_json_label(fs_look_device(look)), "guid",

@@ -44,10 +44,12 @@ static bool print_finding(const json_t *finding, FILE *stream)
     bool done = true;
     const json_t *parts = json_object_get(finding, "parts");
     const json_t *members = json_object_get(finding, "members");
-    if (json_array_size(json_object_get(finding, "cables")) > 0) {
-        for (size_t i = 0; i < json_array_size(parts); i++)
-            fprintf(stream, "%s%s", i ? ", " : "cable ",
-                    fs_safe(json_string_value(json_array_get(parts, i))).text);
+    if (*fs_json_text(finding, "switch")) {
+        fputs(text_at(finding, "switch").text, stream);
+    } else if (json_array_size(json_object_get(finding, "cables")) > 0) {
+        fputs(fs_safe(json_string_value(json_array_get(parts, 0))).text, stream);
+        if (json_array_size(parts) > 1)
+            fprintf(stream, " and %zu more", json_array_size(parts) - 1);
     } else if (*fs_json_text(finding, "node")) {
         fputs(text_at(finding, "node").text, stream);
     } else if (json_array_size(members) > 0) {
@@ -118,9 +120,8 @@ static void print_parts(const json_t *status, FILE *stream)
     const json_t *cables = json_object_get(status, "cables");
     for (size_t i = 0; i < json_array_size(cables); i++) {
         const json_t *cable = json_array_get(cables, i);
-        fprintf(stream, "%s  cable %s:%s - %s:%s  %-10s", i ? "" : "\n", text_at(cable, "a").text,
-                text_at(cable, "a_port").text, text_at(cable, "b").text,
-                text_at(cable, "b_port").text, text_at(cable, "state").text);
+        fprintf(stream, "%s  cable %-40s  %-10s", i ? "" : "\n", text_at(cable, "name").text,
+                text_at(cable, "state").text);
         print_test(cable, stream);
     }
 }

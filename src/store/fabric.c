@@ -168,3 +168,16 @@ bool fs_sql_read_fabric(struct fs_store *store, struct fs_run *run, struct fs_er
             fs_sql_each(store, "SELECT * FROM traces WHERE run = ?", run->id, take_trace, &loader,
                         error));
 }
+
+bool fs_store_has_cabling(struct fs_store *store, int64_t run_id, bool *has, struct fs_error *error)
+{
+    char sql[160];
+    snprintf(sql, sizeof sql,
+             "SELECT EXISTS (SELECT 1 FROM plugs WHERE run = %lld) OR "
+             "EXISTS (SELECT 1 FROM traces WHERE run = %lld)",
+             (long long)run_id, (long long)run_id);
+    int64_t found = 0;
+    bool done = store->format < 2 || fs_sql_integer(store, sql, &found, error);
+    *has = found != 0;
+    return done;
+}

@@ -55,6 +55,10 @@ struct fs_run *fs_store_load_roster(struct fs_store *store, int64_t run_id, stru
 struct fs_run *fs_store_load_inventory(struct fs_store *store, int64_t run_id,
                                        struct fs_error *error);
 
+/* Whether the run was given cabling, or traced any. */
+bool fs_store_has_cabling(struct fs_store *store, int64_t run_id, bool *has,
+                          struct fs_error *error);
+
 /* Loads all that, the cells, the cabling and the traces. */
 struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct fs_error *error);
 
