@@ -30,6 +30,8 @@ static void count_cells(struct fs_rail_work *work, uint32_t node)
     }
     port->latency_us = fs_quantile(work->values, latencies, 0.5);
     port->full = NAN;
+    work->rail->by_destination |=
+        strcmp(fs_run_port(work->run, node, work->index)->info.link_layer, "InfiniBand") == 0;
 }
 
 /* How many ports of the rail have a speed in [low, high]. Stops counting at two. */

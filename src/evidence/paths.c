@@ -41,6 +41,8 @@ void fs_survey_usual_rates(struct fs_rail_work *work)
     for (size_t i = 0; i < sound; i++)
         sum += work->values[i];
     rail->far_mean = sound ? (float)(sum / (double)sound) : NAN;
+    /* If paths hold sound ports down, that one distance is not the way through a single switch. */
+    rail->leaves.one_distance &= !(rail->usual < work->limit);
     /* Many slow ports leave few sound pairs too, but those pairs are then fast. */
     rail->crowded = (double)sound < FEWEST_SOUND_SHARE * (double)all &&
                     !(rail->usual > rail->bulk / work->limit && rail->leaves.one_distance);

@@ -87,6 +87,7 @@ static bool is_slow(const struct comparison *comparison, uint32_t node, const st
 struct side_count {
     uint32_t far, far_slow;
     uint32_t slow_at_end;
+    uint32_t lapses; /* slow, with a partner with which it has also done well */
 };
 
 static struct side_count count_side(const struct comparison *comparison, uint32_t node,
@@ -95,6 +96,11 @@ static struct side_count count_side(const struct comparison *comparison, uint32_
     const struct fs_rail_work *work = comparison->work;
     struct fs_port_survey *port = &work->rail->ports[node];
     struct side_count count = {0};
+    float *best = work->values; /* by partner */
+    FS_EACH_EDGE (edge, &work->matrix, node, side)
+        best[edge->peer] = 0;
+    FS_EACH_EDGE (edge, &work->matrix, node, side)
+        best[edge->peer] = fmaxf(best[edge->peer], edge->gbps);
     FS_EACH_EDGE (edge, &work->matrix, node, side) {
         float expected = expected_gbps(comparison, node, edge);
         if (isnan(edge->gbps) ||
@@ -104,6 +110,7 @@ static struct side_count count_side(const struct comparison *comparison, uint32_
         bool far = !fs_is_near(work->rail, node, edge);
         port->compared[side]++;
         port->slow[side] += slow;
+        count.lapses += slow && edge->gbps < comparison->limit * best[edge->peer];
         count.far += far;
         count.far_slow += far && slow;
         count.slow_at_end = slow ? count.slow_at_end + 1 : 0;
@@ -137,10 +144,10 @@ static void judge_side(const struct fs_rail_work *work, struct fs_port_survey *p
         port->concerns |= FS_PARTLY_SLOW;
     if (!imported && mostly_slow(count->slow_at_end, count->slow_at_end, rate, chance))
         port->concerns |= FS_SLOW_LATELY;
-    port->slow_spells |=
-        port->slow[side] >= FEWEST_SPELLS && port->slow[side] > 4 * rate * port->compared[side] &&
-        fs_beyond_chance(port->slow[side], port->compared[side], rate, sure * sure) &&
-        fs_is_soak(work->run);
+    port->slow_spells |= count->lapses >= FEWEST_SPELLS &&
+                         count->lapses > 4 * rate * port->compared[side] &&
+                         fs_beyond_chance(count->lapses, port->compared[side], rate, sure * sure) &&
+                         fs_is_soak(work->run);
 }
 
 static float path_share(const struct fs_path *path)

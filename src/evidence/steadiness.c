@@ -108,7 +108,9 @@ static void find_late_ports(struct fs_rail_work *work)
     struct incidence total = {0};
     for (uint32_t node = 0; node < work->run->node_count; node++) {
         struct fs_port_survey *port = &work->rail->ports[node];
-        if (!(port->latency_us > symptom.bound))
+        if (!(port->latency_us > symptom.bound) ||
+            ((work->rail->leaves.count > 1 || work->run->mode == FS_MODE_NODES) &&
+             fs_latency_tells(&work->rail->leaves, port->latency_us)))
             continue;
         if (total.known == 0)
             total = incidence_on_rail(work, &symptom);

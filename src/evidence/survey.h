@@ -62,12 +62,15 @@ struct fs_path {
 
 /* A leaf's readings with other leaves, as shares of far_full. */
 struct fs_uplinks {
-    float usual;      /* their median */
-    float reach;      /* their mean, with leaves that are not slow themselves */
-    float expected;   /* the least that like leaves show it should reach; NAN if there are none */
-    float slow_share; /* of those cells, that were slower than others of their step */
-    bool slow;        /* by its reach */
-    bool uneven;      /* far more of its cells are slow than of other leaves' */
+    float usual;    /* their median */
+    float reach;    /* their mean, with leaves that are not slow themselves */
+    float expected; /* the least that like leaves show it should reach; NAN if there are none */
+    float peak[FS_SIDES]; /* the most they carried in one step, over that of like leaves; or NAN */
+    float due[FS_SIDES];  /* what those leaves carried */
+    float slow_share;     /* of those cells, that were slower than others of their step */
+    bool doubted;         /* enough to be loaded in a retest */
+    bool slow, by_peak;   /* or else by its reach */
+    bool uneven;          /* far more of its cells are slow than of other leaves' */
 };
 
 struct fs_rail_survey {
@@ -85,6 +88,7 @@ struct fs_rail_survey {
     float between_sound_leaves; /* and where neither leaf's uplinks are slow */
     bool crowded; /* few of those cells joined two sound ports, as behind full uplinks */
     float latency_us;
+    bool by_destination; /* routes depend on the receiver alone, as on InfiniBand */
 
     uint64_t near_cells, near_dips; /* inside a leaf, and those well under both ends' levels */
     uint64_t compared_cells, slow_cells, failed_path_cells;
@@ -161,6 +165,19 @@ static inline bool fs_is_bare_matrix(const struct fs_run *run)
 static inline bool fs_has_real_links(const struct fs_run *run)
 {
     return run->source == FS_SOURCE_HARDWARE || run->source == FS_SOURCE_SIMULATION;
+}
+
+/* The lower peak. Routes by destination may bring all that a half-empty leaf receives over few
+ * cables. */
+static inline float fs_telling_peak(const struct fs_rail_survey *rail, const float peaks[FS_SIDES])
+{
+    return fminf(peaks[FS_TX], rail->by_destination ? NAN : peaks[FS_RX]);
+}
+
+/* The fewest flows that could carry what the uplinks are due. */
+static inline uint32_t fs_flows_to_fill(const struct fs_uplinks *uplinks)
+{
+    return (uint32_t)fmaxf(2, ceilf(0.95f * fmaxf(uplinks->due[FS_TX], uplinks->due[FS_RX])));
 }
 
 static inline bool fs_is_soak(const struct fs_run *run)

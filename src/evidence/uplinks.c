@@ -2,10 +2,13 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "evidence/stages.h"
+#include "evidence/loads.h"
 
 #define MARGIN 0.94f   /* on top of the limit: leaves differ in load more than ports do */
 #define DEVIATIONS 2.0 /* of the two means that are compared */
+#define SAME_PEAK 0.95f
+#define LUCKY_LEAVES 0.2
+#define FEWEST_FOR_PEAK 3 /* ports: with fewer, their partners' leaves set it */
 #define UNEVEN_FACTOR 4
 #define UNEVEN_CHANCE 1e-9 /* small, since the cells of one step are slow together */
 
@@ -85,21 +88,57 @@ static float expected_reach(const struct fs_rail_work *work, const struct sample
         if (other == leaf || samples[other].count == 0)
             continue;
         double scale = fmin(1, (double)leaves->sizes[other] / leaves->sizes[leaf]);
-        double doubt = own_doubt + scale * scale * doubt_of(&samples[other]);
+        double doubt = deviations > 0 ? own_doubt + scale * scale * doubt_of(&samples[other]) : 0;
         expected = fmax(expected, scale * mean_of(&samples[other]) - deviations * sqrt(doubt));
     }
     return (float)expected;
 }
 
+/* The leaf's peak over that of the other leaves that carried the most, bar a lucky few. */
+static float peak_ratio(struct fs_rail_work *work, const struct fs_leaf_loads *loads, uint32_t leaf,
+                        unsigned side)
+{
+    size_t count = 0;
+    for (uint32_t other = 0; other < work->rail->leaves.count; other++) {
+        work->values[count] = fs_leaf_peak_ratio(loads, leaf, other, side);
+        /* One that had less to carry proves nothing by carrying less. */
+        bool idler =
+            loads->fullest[other][side] < loads->fullest[leaf][side] && work->values[count] > 1;
+        count += other != leaf && work->values[count] >= 0 && !idler;
+    }
+    return count == 0 && work->matrix.timed ? 1 : fs_quantile(work->values, count, LUCKY_LEAVES);
+}
+
+/*
+ * Means differ by design too, as between the pods of three tiers, and peaks by luck. So one decides
+ * only where the other does not speak against it.
+ */
+static void compare_leaf(struct fs_rail_work *work, const struct sample *samples, uint32_t leaf,
+                         float limit, double deviations)
+{
+    struct fs_uplinks *uplinks = &work->rail->uplinks[leaf];
+    float reach = uplinks->reach = (float)mean_of(&samples[leaf]);
+    uplinks->expected = expected_reach(work, samples, leaf, deviations);
+    float worse = fs_telling_peak(work->rail, uplinks->peak);
+    float better = fmaxf(uplinks->peak[FS_TX], uplinks->peak[FS_RX]);
+    bool as_good = reach >= SAME_PEAK * expected_reach(work, samples, leaf, 0);
+    bool several = may_be_several_leaves(work, leaf);
+    bool by_mean = reach < limit * uplinks->expected && (!(worse > SAME_PEAK) || several);
+    bool by_both = better < MARGIN * work->limit &&
+                   reach < work->same_rate * expected_reach(work, samples, leaf, deviations / 2);
+    bool by_peak = better < work->limit * MARGIN * work->limit &&
+                   work->rail->leaves.sizes[leaf] >= FEWEST_FOR_PEAK && !as_good;
+    uplinks->slow = by_mean || by_both || by_peak;
+    uplinks->by_peak = !by_mean;
+    uplinks->doubted = work->rail->leaves.sizes[leaf] > 1 && !as_good && !several &&
+                       (better < work->same_rate || (uplinks->slow && worse <= SAME_PEAK));
+}
+
 static void compare_leaves(struct fs_rail_work *work, const struct sample *samples, float limit,
                            double deviations)
 {
-    for (uint32_t leaf = 0; leaf < work->rail->leaves.count; leaf++) {
-        struct fs_uplinks *uplinks = &work->rail->uplinks[leaf];
-        uplinks->reach = (float)mean_of(&samples[leaf]);
-        uplinks->expected = expected_reach(work, samples, leaf, deviations);
-        uplinks->slow = uplinks->reach < limit * uplinks->expected;
-    }
+    for (uint32_t leaf = 0; leaf < work->rail->leaves.count; leaf++)
+        compare_leaf(work, samples, leaf, limit, deviations);
 }
 
 /* One bad cable among several slows only the flows that cross it. */
@@ -120,7 +159,8 @@ static void find_uneven_leaves(struct fs_rail_work *work, const struct sample *s
         double rate = fs_frequency(slow, compared);
         work->rail->uplinks[leaf].slow_share = (float)own->slow / (float)own->compared;
         work->rail->uplinks[leaf].uneven =
-            has_like && (double)own->slow > UNEVEN_FACTOR * rate * (double)own->compared &&
+            has_like && leaves->sizes[leaf] > 1 &&
+            (double)own->slow > UNEVEN_FACTOR * rate * (double)own->compared &&
             fs_beyond_chance(own->slow, own->compared, rate, UNEVEN_CHANCE);
     }
 }
@@ -131,7 +171,16 @@ bool fs_survey_uplinks(struct fs_rail_work *work)
     rail->between_sound_leaves = rail->usual;
     if (!rail->leaves.complete || rail->leaves.count < 2)
         return true;
-    struct sample *samples = calloc(rail->leaves.count, sizeof *samples);
+    struct fs_leaf_loads loads;
+    bool ready = fs_leaf_loads_read(&loads, work);
+    for (uint32_t leaf = 0; ready && leaf < rail->leaves.count; leaf++)
+        for (unsigned side = 0; side < FS_SIDES; side++) {
+            struct fs_uplinks *uplinks = &rail->uplinks[leaf];
+            uplinks->peak[side] = peak_ratio(work, &loads, leaf, side);
+            uplinks->due[side] = fs_leaf_peak(&loads, leaf, side) / uplinks->peak[side];
+        }
+    fs_leaf_loads_clear(&loads);
+    struct sample *samples = ready ? calloc(rail->leaves.count, sizeof *samples) : NULL;
     if (!samples)
         return false;
     /* A slow leaf lowers every other leaf's mean, so a first look sets the likely ones aside. */

@@ -16,7 +16,7 @@
 enum fs_phase {
     FS_PHASE_SWEEP,
     FS_PHASE_RETEST,   /* one direction at a time, with known-good partners */
-    FS_PHASE_CONFIRM,  /* what recovered, once more in full duplex on all rails */
+    FS_PHASE_CONFIRM,  /* in full duplex: what recovered, and leaves whose uplinks are in doubt */
     FS_PHASE_TRACE,    /* routes are traced, and no data moves */
     FS_PHASE_CABLES,   /* one flow a pair, one way, on a chosen route */
     FS_PHASE_BASELINE, /* what a pattern's ports do without its load */

@@ -140,7 +140,9 @@ int fs_confirming_partner(struct fs_retest_step *step, const struct fs_port_case
                         : edge->gbps <= port->median[side]   ? 2
                                                              : 4;
         cost += fs_times_met(&item->duplex, edge->peer) > 0;
-        if (cost < lowest && (!other || fs_case_recovered(other)) &&
+        if (cost < lowest &&
+            (!other || (fs_case_recovered(other) &&
+                        (other->duplex.count == 0 || other->duplex.outcome != FS_OPEN))) &&
             rail->ports[edge->peer].speed >= port->speed &&
             fs_retest_fits(step, item->node, edge->peer, item->rail, FS_DUPLEX)) {
             lowest = cost;

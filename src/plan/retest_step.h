@@ -41,6 +41,9 @@ int fs_retest_partner(struct fs_retest_step *step, const struct fs_port_case *it
 /* A sound partner with which the port was slow in the sweep, or FS_NONE. */
 int fs_confirming_partner(struct fs_retest_step *step, const struct fs_port_case *item);
 
+/* Loads the uplinks of one leaf that is in doubt, if the rail has one. */
+void fs_add_leaf_load(struct fs_retest_step *step, uint32_t index);
+
 static inline bool fs_retest_uses_rail(const struct fs_retest_step *step, uint32_t rail)
 {
     return step->rails_used >> rail & 1;

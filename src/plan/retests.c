@@ -132,8 +132,7 @@ static void add_confirmation(struct fs_retest_step *step, const struct fs_port_c
     if (partner == FS_NONE)
         return;
     const struct fs_leaves *leaves = &step->cases->survey->rails[item->rail].leaves;
-    bool alone = item->duplex.count > 0 && !leaves->one_distance &&
-                 !fs_share_leaf(leaves, item->node, (uint32_t)partner);
+    bool alone = item->duplex.count > 0 && !fs_share_leaf(leaves, item->node, (uint32_t)partner);
     if (alone && step->plan->pair_count > 0)
         return;
     uint32_t rails = step->run->rail_count;
@@ -185,6 +184,11 @@ static void build_step(struct fs_retest_step *step)
             add_paths(step, rail, false);
         add_paths(step, rail, true);
     }
+    if (plan->pair_count > 0)
+        return;
+    plan->step.phase = FS_PHASE_CONFIRM;
+    for (uint32_t rail = 0; rail < step->run->rail_count; rail++)
+        fs_add_leaf_load(step, rail);
 }
 
 bool fs_retests_plan(const struct fs_cases *cases, const struct fs_plan_options *options,

@@ -68,6 +68,22 @@ static bool is_dense(const struct builder *builder)
     return builder->matrix->edge_count >= ports * ports / 4;
 }
 
+/* Among a few pairs, the lowest latencies may be those within a pod. The file would disagree. */
+static bool nearest_may_be_far(const struct builder *builder)
+{
+    uint32_t agreeing = 0;
+    uint32_t others = 0;
+    for (uint32_t node = 0; node < builder->run->node_count; node++) {
+        FS_EACH_EDGE (edge, builder->matrix, node, FS_TX) {
+            if (builder->given[node] == FS_NONE || builder->given[edge->peer] == FS_NONE ||
+                vote_by_latency(builder, node, FS_TX, edge) != FS_VOTE_NEAR)
+                continue;
+            ++*(builder->given[node] == builder->given[edge->peer] ? &agreeing : &others);
+        }
+    }
+    return agreeing == 0 && others > 0 && !builder->in_pieces && builder->run->mode != FS_MODE_FULL;
+}
+
 /* Latencies may overrule the file. Rates, which load changes too, only complete it. */
 static bool infer(struct builder *builder, enum fs_leaf_source *source)
 {
@@ -84,7 +100,7 @@ static bool infer(struct builder *builder, enum fs_leaf_source *source)
         clustering.reliable = true;
         if (!fs_cluster(&clustering))
             return false;
-        if (clustering.explains)
+        if (clustering.explains && !nearest_may_be_far(builder))
             *source = FS_LEAF_BY_LATENCY;
         else
             leaves->near_latency_us = NAN;
@@ -117,6 +133,15 @@ static void count_sizes(struct fs_leaves *leaves, uint32_t node_count)
     }
 }
 
+/* Whether latencies show that nearly every other port is far from this one. */
+static bool is_seen_alone(const struct builder *builder, uint32_t node)
+{
+    uint32_t far = 0;
+    FS_EACH_EDGE (edge, builder->matrix, node, FS_TX)
+        far += vote_by_latency(builder, node, FS_TX, edge) == FS_VOTE_FAR;
+    return far >= NEARLY_ALL * (builder->leaves->ports - 1) && is_dense(builder);
+}
+
 /* Numbers the leaves in the order of their first nodes. `sizes` serves as scratch until the end. */
 static void adopt(struct builder *builder, enum fs_leaf_source inferred)
 {
@@ -126,6 +151,8 @@ static void adopt(struct builder *builder, enum fs_leaf_source inferred)
     for (uint32_t node = 0; node < builder->run->node_count; node++) {
         int label = labels[node];
         leaves->places[node].leaf = FS_NONE;
+        if (label == FS_NONE && inferred == FS_LEAF_BY_LATENCY && is_seen_alone(builder, node))
+            leaves->places[node] = (struct fs_place){(int)leaves->count++, inferred};
         if (label == FS_NONE)
             continue;
         if (numbers[label] == 0)
@@ -137,7 +164,7 @@ static void adopt(struct builder *builder, enum fs_leaf_source inferred)
     count_sizes(leaves, builder->run->node_count);
     if (inferred != FS_LEAF_BY_LATENCY && leaves->count > 0)
         leaves->mates = (float)leaves->placed / (float)leaves->count - 1;
-    leaves->fit_rates = inferred == FS_LEAF_BY_RATE;
+    
     leaves->evident = inferred != FS_LEAF_UNKNOWN || leaves->count > 1;
     leaves->complete = leaves->placed >= NEARLY_ALL * leaves->ports ||
                        (inferred != FS_LEAF_UNKNOWN && is_dense(builder));
@@ -250,6 +277,8 @@ double fs_chance_of_own_leaf(const struct fs_leaves *leaves, uint32_t strangers)
         return one_left_over || leaves->count == 0 ? 1 : fs_chance_of_no_mate(leaves);
     if (strangers == 0)
         return at_first;
+    if (leaves->complete && !one_left_over)
+        at_first = fmin(at_first, fs_chance_of_no_mate(leaves));
     double mates_missed = pow(1 - fmin(1, strangers / (leaves->ports - 1.0)), leaves->mates);
     return at_first / (at_first + (1 - at_first) * mates_missed);
 }

@@ -36,7 +36,6 @@ struct fs_leaves {
     uint32_t listed, contradicted; /* ports that the file places, and that readings put elsewhere */
     bool evident;                  /* something shows that there is more than one leaf */
     bool complete;                 /* nearly every port that could be placed is */
-    bool fit_rates;    /* rates show these leaves, and have moved the ports that a file misplaced */
     bool one_distance; /* latencies show that all pairs are equally far apart */
     float near_latency_us; /* the most inside a leaf; NAN where latencies show no leaves */
     float mates;           /* that a port has on average */

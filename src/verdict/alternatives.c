@@ -155,6 +155,8 @@ static enum fs_doubt doubt_from_lookalikes(struct fs_charge *charge)
         placed ? found.on_its_leaf > 0
                : fill_a_leaf ||
                      (found.excess >= 1 && !fs_latency_tells(leaves, charge->port->latency_us));
+    /* A leaf of their own would have shown in the latencies of a full sweep. */
+    may_be_mates &= !leaves->one_distance || run_of(charge)->mode != FS_MODE_FULL;
     if (may_be_mates && found.met < FS_MIN(found.count, LOOKALIKES_TO_MEET)) {
         charge->wanted = found.unmet;
         return FS_DOUBT_UNMET;
@@ -176,11 +178,30 @@ static uint32_t count_strangers(const struct fs_charge *charge)
     return count;
 }
 
+static bool found_mate_in_retests(const struct fs_charge *charge)
+{
+    for (const struct fs_trials *trials = charge->item->one_way;
+         trials < charge->item->one_way + FS_SIDES; trials++)
+        for (uint32_t i = 0; i < trials->count; i++)
+            if (fs_is_near(charge->rail, charge->item->node, &trials->items[i]))
+                return true;
+    return false;
+}
+
 /* A leaf-mate vouches for their uplinks. A port of no known leaf may have an uplink of its own. */
 static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 {
     const struct fs_rail_survey *rail = charge->rail;
     uint32_t node = charge->item->node;
+    /* Paths that hold sound ports down show that there are leaves, though a few pairings cannot
+     * draw them. */
+    if (!rail->leaves.evident && !rail->leaves.one_distance &&
+        run_of(charge)->mode != FS_MODE_FULL &&
+        rail->usual < charge->cases->rails[charge->item->rail].limit)
+        return false;
+    /* That mate has shown no more, or this reading would have been near. */
+    if (rail->leaves.places[node].leaf == FS_NONE && found_mate_in_retests(charge))
+        return false;
     if (!rail->leaves.evident || rail->leaves.places[node].source <= FS_LEAF_BY_RATE)
         return fs_chance_of_own_leaf(&rail->leaves, count_strangers(charge)) < OWN_LEAF_CHANCE;
     struct fs_band up_to_rate = {0,
@@ -200,31 +221,37 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 static bool route_could_explain(const struct fs_charge *charge)
 {
     const struct fs_run *run = run_of(charge);
-    const char *link_layer =
-        fs_run_port(run, charge->item->node, charge->item->rail)->info.link_layer;
-    bool may_be_fixed = strcmp(link_layer, "InfiniBand") == 0 || run->source == FS_SOURCE_IMPORT;
+    bool may_be_fixed = charge->rail->by_destination || run->source == FS_SOURCE_IMPORT;
     /* A connection fails if either direction is cut. */
     return may_be_fixed && (charge->side == FS_RX || charge->gbps == 0) && !met_a_mate(charge) &&
            (charge->rail->leaves.evident || fs_paths_give_rate(charge));
 }
 
-/*
- * A file can be wrong, which shows only if the port met its true leaf-mates too. And rates place a
- * port only by a direction that is sound.
- */
+/* A port with no mate is near to whoever has uplinks to spare, as far as its own rates can tell. */
+static bool may_be_misplaced_by_rate(const struct fs_charge *charge)
+{
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    int leaf = leaves->places[charge->item->node].leaf;
+    return fs_chance_of_no_mate(leaves) >= OWN_LEAF_CHANCE &&
+           (charge->swept.far > 0 || 2 * leaves->sizes[leaf] >= leaves->placed);
+}
+
+/* A file can be wrong too, which shows only if the port met its true leaf-mates. */
 static bool is_surely_near(const struct fs_charge *charge)
 {
+    const struct fs_leaves *leaves = &charge->rail->leaves;
     if (charge->swept.near + charge->retested.near == 0)
         return false;
-    const struct fs_leaves *leaves = &charge->rail->leaves;
-    bool has_sound_side = (charge->port->concerns & FS_WEAK) != FS_WEAK;
-    bool guessed = leaves->places[charge->item->node].source == FS_LEAF_BY_RATE && !has_sound_side;
-    if (guessed && fs_chance_of_no_mate(leaves) >= OWN_LEAF_CHANCE)
-        return false;
-    bool unopposed = leaves->contradicted == 0 &&
-                     pow(share_unmet(charge), fmax(1, leaves->mates)) < OWN_LEAF_CHANCE;
-    return charge->near_by_latency || (leaves->fit_rates && has_sound_side) ||
-           (!guessed && unopposed) || fs_lookalikes_by_chance(charge, true) < FALSE_BLAME_CHANCE;
+    if (charge->near_by_latency)
+        return true;
+    if (leaves->places[charge->item->node].source == FS_LEAF_BY_RATE) {
+        if (may_be_misplaced_by_rate(charge))
+            return false;
+    } else if (leaves->contradicted == 0 &&
+               pow(share_unmet(charge), fmax(1, leaves->mates)) < OWN_LEAF_CHANCE) {
+        return true;
+    }
+    return fs_lookalikes_by_chance(charge, true) < FALSE_BLAME_CHANCE;
 }
 
 /* One reading inside a leaf may have dipped, so a leaf-mate is worth meeting twice. */

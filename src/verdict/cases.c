@@ -51,7 +51,10 @@ bool fs_stood_out(const struct fs_port_survey *port)
     for (unsigned side = 0; side < FS_SIDES; side++)
         if (port->slow[side] > 0 && 2 * port->slow[side] >= port->compared[side])
             return true;
-    return port->concerns & (FS_PARTLY_SLOW | FS_SLOW_LATELY);
+    uint32_t near = port->compared[FS_TX] + port->compared[FS_RX] - port->far_compared;
+    uint32_t near_slow = port->slow[FS_TX] + port->slow[FS_RX] - port->far_slow;
+    return port->concerns & (FS_PARTLY_SLOW | FS_SLOW_LATELY) ||
+           (near_slow >= 2 && 2 * near_slow >= near);
 }
 
 bool fs_is_crowded_out(const struct fs_cases *cases, const struct fs_port_case *item)
@@ -210,7 +213,7 @@ static bool weigh(struct fs_cases *cases)
     if (!fs_weigh_ports(cases))
         return false;
     fs_weigh_recoveries(cases);
-    return true;
+    return fs_weigh_leaves(cases);
 }
 
 struct fs_cases *fs_cases_create(const struct fs_survey *survey, const struct fs_port_signs *signs)
@@ -237,6 +240,7 @@ void fs_cases_destroy(struct fs_cases *cases)
         return;
     for (size_t rail = 0; rail < FS_COUNT(cases->rails); rail++) {
         free(cases->rails[rail].by_node);
+        free(cases->rails[rail].leaves);
         free(cases->rails[rail].retested);
     }
     free(cases->items);

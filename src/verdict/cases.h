@@ -60,9 +60,16 @@ struct fs_port_signs {
     float paused;                 /* the share of the time for which its switch stopped it */
 };
 
+struct fs_leaf_case {
+    enum fs_outcome outcome; /* undecided where only the sweep speaks */
+    uint32_t tries;
+    float peak; /* as in struct fs_uplinks, with the retests */
+};
+
 struct fs_rail_cases {
     struct fs_port_case **by_node; /* NULL for a port that is no candidate */
     float (*retested)[FS_SIDES];   /* by node: its best rate in any retest, or 0 */
+    struct fs_leaf_case *leaves;
     struct fs_trials paths[FS_RETESTED_PATHS];
     bool bad_again[FS_RETESTED_PATHS]; /* in retests, which makes candidates of the path's ends */
     uint32_t healthy_ports;

@@ -48,7 +48,17 @@ static void report_leaf(struct fs_judge *judge, uint32_t index, uint32_t leaf)
     struct fs_leaf_text name = fs_judge_name_leaf(judge, finding);
     finding->gbps = uplinks->reach * rail->far_full;
     finding->baseline_gbps = fmaxf(uplinks->expected, uplinks->reach) * rail->far_full;
-    if (uplinks->slow)
+    const struct fs_leaf_case *loaded = &judge->cases->rails[index].leaves[leaf];
+    if (loaded->tries > 0)
+        fs_judge_evidence(
+            judge, finding,
+            "loaded alone in %u retest%s, they carried at most %.0f%% of what other leaves' did",
+            loaded->tries, fs_plural(loaded->tries), 100 * loaded->peak);
+    if (uplinks->by_peak && (uplinks->slow || loaded->outcome == FS_PROVEN_SLOW))
+        fs_finding_describe(
+            finding, "the uplinks of %s carried at most %.0f%% of what others did under such load",
+            name.text, 100 * fmaxf(uplinks->peak[FS_TX], uplinks->peak[FS_RX]));
+    else if (uplinks->slow)
         fs_finding_describe(finding, "%zu nodes on %s reach the others at %s against %s (%.1f:1)",
                             finding->member_count, name.text, fs_rate_text(finding->gbps).text,
                             fs_rate_text(finding->baseline_gbps).text, 1 / uplinks->reach);
@@ -56,20 +66,20 @@ static void report_leaf(struct fs_judge *judge, uint32_t index, uint32_t leaf)
         fs_finding_describe(
             finding, "%.0f%% of the cells that leave %s were slow, far more than on other leaves",
             100 * uplinks->slow_share, name.text);
-    fs_judge_evidence(judge, finding, "its ports have shown their full rate");
+    if (uplinks->reach > 0)
+        fs_judge_evidence(judge, finding, "its ports have shown their full rate");
     FS_COPY(finding->next_step, "Check this leaf's uplinks: some may be down, slow or unused.");
 }
 
-/* A rail with the same leaves, between which cells run much faster; or FS_NONE. */
+/* A rail of the same speed, between whose leaves cells run much faster; or FS_NONE. */
 static int faster_twin(const struct fs_judge *judge, uint32_t index)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     float limit = fs_healthy_limit(judge->survey->threshold, INFINITY);
-    for (uint32_t other = 0; rail->leaves.complete && other < judge->run->rail_count; other++) {
+    for (uint32_t other = 0; other < judge->run->rail_count; other++) {
         const struct fs_rail_survey *twin = &judge->survey->rails[other];
-        if (twin->far_speed == rail->far_speed && twin->leaves.count == rail->leaves.count &&
-            twin->leaves.largest == rail->leaves.largest &&
-            twin->leaves.placed <= rail->leaves.placed && rail->far_mean < limit * twin->far_mean)
+        if (twin->far_speed == rail->far_speed && 2 * twin->leaves.ports > rail->leaves.ports &&
+            rail->far_mean < limit * twin->far_mean)
             return (int)other;
     }
     return FS_NONE;
@@ -81,7 +91,7 @@ static void report_oversubscription(struct fs_judge *judge, uint32_t index, floa
     const struct fs_leaves *leaves = &rail->leaves;
     int twin = faster_twin(judge, index);
     const char *odd = twin != FS_NONE ? "unlike other rails"
-                      : leaves->evident && leaves->count < 2 && leaves->placed + 1 >= leaves->ports
+                      : leaves->evident && leaves->largest + 1 == leaves->ports
                           ? "all with one node that is alone on its leaf"
                       : share * MOST_OVERSUBSCRIPTION < fs_judge_limit(judge, index)
                           ? "which is more than fabrics are built with"
@@ -127,10 +137,12 @@ static void judge_rail(struct fs_judge *judge, uint32_t index)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     bool by_design = is_by_design(judge, index);
-    for (uint32_t leaf = 0; !by_design && leaf < rail->leaves.count; leaf++)
-        if (rail->uplinks[leaf].slow ||
+    for (uint32_t leaf = 0; !by_design && leaf < rail->leaves.count; leaf++) {
+        enum fs_outcome loaded = judge->cases->rails[index].leaves[leaf].outcome;
+        if (loaded == FS_PROVEN_SLOW || (rail->uplinks[leaf].slow && loaded != FS_CLEARED) ||
             (rail->uplinks[leaf].uneven && stays_uneven(judge, index, leaf)))
             report_leaf(judge, index, leaf);
+    }
     float share = by_design ? rail->usual : rail->between_sound_leaves;
     if (share < fs_judge_limit(judge, index))
         report_oversubscription(judge, index, share);

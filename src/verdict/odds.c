@@ -41,13 +41,15 @@ static bool is_faster(const struct fs_charge *charge, uint32_t node, unsigned si
     return (node != charge->item->node || side != charge->side) && best > faster_from(charge);
 }
 
-/* In full duplex a port's slow direction can hold down its other one, which is then no path's
- * doing. */
+/*
+ * Whether paths set that side's rates in the sweep. A port's slow direction can hold down its other
+ * one, and where all pairs are equally near only slow partners can have.
+ */
 static bool swept_freely(const struct fs_charge *charge, uint32_t node, unsigned side)
 {
     return is_faster(charge, node, side) &&
            (charge->rail->ports[node].level[side] > faster_from(charge) ||
-            is_faster(charge, node, !side));
+            (is_faster(charge, node, !side) && !charge->rail->leaves.one_distance));
 }
 
 static void add_counts(struct fs_band_counts *sum, struct fs_band_counts more)
@@ -102,7 +104,9 @@ static struct fs_band_counts count_retests(const struct fs_charge *charge, struc
         const uint16_t ends[FS_SIDES] = {cell->src, cell->dst};
         if (cell->rail != rail || ends[charge->side] == charge->item->node ||
             !fs_cell_is_evidence(run, cell) ||
-            (!(cell->flags & FS_CELL_ONE_WAY) && ends[!charge->side] == charge->item->node) ||
+            (!(cell->flags & FS_CELL_ONE_WAY) &&
+             (ends[!charge->side] == charge->item->node ||
+              run->steps[cell->step].phase == FS_PHASE_CONFIRM)) ||
             !(fs_shown_gbps(cases, rail, cell->src, FS_TX) > bound &&
               fs_shown_gbps(cases, rail, cell->dst, FS_RX) > bound))
             continue;

@@ -245,7 +245,8 @@ static bool report_recovered(const struct subject *subject)
     } else if (duplex->outcome != FS_CLEARED && port->slow_beyond_chance) {
         finding = add(subject, FS_SUSPECTS, FS_KIND_PARTLY_SLOW, sides, RECHECK);
         finding->gbps = lowest_of(port->median, finding->direction);
-        describe_rate(finding, " as a rule, though it reaches the full rate with some partners");
+        if (sides) describe_rate(finding, " as a rule, though it reaches the full rate with some partners");
+else fs_finding_describe(finding, "slow with most partners outside its leaf");
     } else if (duplex->count > 0 && sides && port->concerns != FS_SLOW_LATELY && !port->dips &&
                !port->slow_spells && !port->high_latency) {
         finding = add(subject, FS_NOTES, FS_KIND_TRANSIENT, sides, "");

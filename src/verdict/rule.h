@@ -7,7 +7,8 @@
 
 #include "verdict/cases.h"
 
-/* These set the outcomes. The first is false when out of memory. */
+/* These set the outcomes. Those that return bool fail when out of memory. */
+bool fs_weigh_leaves(struct fs_cases *cases);
 bool fs_weigh_ports(struct fs_cases *cases);
 void fs_weigh_recoveries(struct fs_cases *cases);
 void fs_weigh_paths(struct fs_cases *cases);

@@ -79,20 +79,42 @@ static bool is_impaired_unproven(const struct fs_judge *judge, const struct fs_f
            !is_crowded_out(judge, finding, model);
 }
 
+static bool loses_as_much(const struct fs_finding *finding, const struct fs_finding *model,
+                          float same_rate)
+{
+    double ratio = finding->gbps / finding->baseline_gbps / (model->gbps / model->baseline_gbps);
+    return finding->kind == model->kind && !(ratio < same_rate || ratio * same_rate > 1);
+}
+
 static bool is_alike(const struct fs_judge *judge, const struct fs_finding *finding,
                      const struct fs_finding *model)
 {
-    float same_rate = fs_same_rate(judge->survey->threshold / 2);
-    double ratio = finding->gbps / finding->baseline_gbps / (model->gbps / model->baseline_gbps);
-    return finding->kind == model->kind && finding->direction == model->direction &&
-           !(ratio < same_rate || ratio * same_rate > 1);
+    return finding->direction == model->direction &&
+           loses_as_much(finding, model, fs_same_rate(judge->survey->threshold / 2));
+}
+
+/* Enough for a port whose switch is already known to be at fault. */
+static bool is_roughly_alike(const struct fs_judge *judge, const struct fs_finding *finding,
+                             const struct fs_finding *model)
+{
+    return loses_as_much(finding, model, fs_slow_limit(judge->survey->threshold, 0));
+}
+
+static bool is_unproven_or_alike(const struct fs_judge *judge, const struct fs_finding *finding,
+                                 const struct fs_finding *model)
+{
+    return is_impaired_unproven(judge, finding, model) || is_roughly_alike(judge, finding, model);
 }
 
 static bool recovered_alone(const struct fs_judge *judge, const struct fs_finding *finding,
                             const struct fs_finding *model)
 {
     (void)model;
-    return finding->kind == FS_KIND_TRANSIENT && port_of(judge, finding)->slow_beyond_chance;
+    const struct fs_rail_survey *rail = &judge->survey->rails[finding->rail];
+    int leaf = rail->leaves.places[finding->node].leaf;
+    bool compared = leaf != FS_NONE && rail->uplinks[leaf].reach > 0;
+    return finding->kind == FS_KIND_TRANSIENT && !compared &&
+           port_of(judge, finding)->slow_beyond_chance;
 }
 
 /* Makes the crowd of the leaf's ports whose findings are `like`, and returns its size. */
@@ -173,8 +195,10 @@ static void merge_alike(struct merger *merger, int leaf, const struct fs_finding
     uint32_t count = gather(merger, leaf, is_alike, model);
     if ((2 * count >= size && count == on_rail) ||
         fs_beyond_chance(count, size, fs_frequency(on_rail - count, leaves->ports - size),
-                         COINCIDENCE))
+                         COINCIDENCE)) {
+        gather(merger, leaf, is_roughly_alike, model);
         blame_switch(merger, size);
+    }
 }
 
 static void merge_by_leaf(struct merger *merger)
@@ -183,10 +207,14 @@ static void merge_by_leaf(struct merger *merger)
     const struct fs_leaves *leaves = &judge->survey->rails[merger->rail].leaves;
     if (leaves->count < 2 || gather(merger, EVERY_LEAF, is_impaired, NULL) < 2)
         return;
-    for (int leaf = 0; leaf < (int)leaves->count; leaf++)
-        if (gather(merger, leaf, is_impaired, NULL) == leaves->sizes[leaf] &&
-            gather(merger, leaf, is_impaired_unproven, NULL) >= 2)
-            blame_switch(merger, leaves->sizes[leaf]);
+    for (int leaf = 0; leaf < (int)leaves->count; leaf++) {
+        if (gather(merger, leaf, is_impaired, NULL) < leaves->sizes[leaf] ||
+            gather(merger, leaf, is_impaired_unproven, NULL) < 2)
+            continue;
+        gather(merger, leaf, is_unproven_or_alike,
+               finding_at(merger, merger->crowd[0], merger->rail));
+        blame_switch(merger, leaves->sizes[leaf]);
+    }
     for (uint32_t node = 0; node < judge->run->node_count; node++) {
         const struct fs_finding *own = finding_at(merger, node, merger->rail);
         if (!own || own->list != FS_STRAGGLERS || !is_impaired(judge, own, NULL) ||
@@ -209,9 +237,7 @@ static void merge_by_uplinks(struct merger *merger)
                             "%u of %u ports never ran near %s, as behind loaded uplinks, so a slow "
                             "port among them would not have been seen",
                             merger->count, rail->leaves.ports, fs_rate_text(rail->top_gbps).text);
-    /* Known leaves have had their uplinks compared. */
-    if (!(rail->leaves.evident && rail->leaves.complete) &&
-        gather(merger, EVERY_LEAF, recovered_alone, NULL) >= 2)
+    if (gather(merger, EVERY_LEAF, recovered_alone, NULL) >= 2)
         fs_finding_describe(
             merge_crowd(merger, FS_KIND_SLOW_GROUP,
                         "Judge again with --topology, and check their leaf's uplinks."),

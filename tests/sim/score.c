@@ -159,6 +159,8 @@ static void score_port(const struct scorer *scorer, uint32_t node, uint32_t rail
     const struct sim_port *port = sim_port(scorer->fabric, node, rail);
     bool faulty = port->fault <= SIM_LAST_STRAGGLER || port->fault == SIM_UNSTEADY ||
                   port->fault == SIM_FLAPPING;
+    /* With no partner on its own leaf, such a port really is slow with everyone. */
+    faulty |= port->fault == SIM_FAR && !sim_met_a_mate(&scorer->truth, node, rail);
     if (!faulty && find(scorer, FS_STRAGGLERS, node, rail)) {
         bool unseen = sim_is_alone_unseen(&scorer->truth, node, rail);
         count(scorer, unseen ? SIM_BLAMED_UNSEEN : SIM_BLAMED);

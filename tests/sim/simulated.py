@@ -25,6 +25,14 @@ def verdict_of(db, *flags):
     return verdict
 
 
+def judge_cells(folder, cells, *flags):
+    """Imports (src, dst, Gb/s) rows as the newest run of a database in the folder."""
+    lines = ["src,dst,gbps", *(f"{src},{dst},{gbps}" for src, dst, gbps in cells)]
+    (folder / "matrix.csv").write_text("\n".join(lines))
+    run("fabsweep", "import", "--db", folder / "import.db", folder / "matrix.csv")
+    return verdict_of(folder / "import.db", *flags)
+
+
 def named(verdict):
     """Everything but the notes, as sorted (list, kind, node, rail) tuples."""
     return sorted(

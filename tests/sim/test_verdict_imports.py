@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from conftest import run
-from simulated import named, notes, simulate, verdict_of
+from simulated import judge_cells, named, notes, simulate, verdict_of
 
 
 def judge_file(tmp_path, path, *flags):
@@ -15,9 +15,8 @@ def judge_file(tmp_path, path, *flags):
 def judge_rates(tmp_path, nodes, rate, *flags):
     """`rate` gives a cell's Gb/s, or None to leave it out."""
     cells = ((a, b, rate(a, b)) for a, b in itertools.permutations(range(nodes), 2))
-    lines = [f"n{a},n{b},{gbps + (7 * a + b) % 5 / 10}" for a, b, gbps in cells if gbps]
-    (tmp_path / "matrix.csv").write_text("\n".join(["src,dst,gbps", *lines]))
-    return judge_file(tmp_path, tmp_path / "matrix.csv", *flags)
+    rows = [(f"n{a}", f"n{b}", gbps + (7 * a + b) % 5 / 10) for a, b, gbps in cells if gbps]
+    return judge_cells(tmp_path, rows, *flags)
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,8 @@ def test_scenario(title, flags):
     score = simulate(flags)["robust"]
     assert score["healthy_ports_blamed"] == score["lone_ports_blamed_with_no_sign_of_leaves"] == 0
     if least := re.match(r"named (\d+)%", title):
-        assert score["slow_ports_named"] >= int(least[1]) / 100 * score["slow_ports_counted"] > 0
+        slow = score["slow_ports_counted"] or score["slow_ports"]
+        assert score["slow_ports_named_in_all"] >= int(least[1]) / 100 * slow > 0
 
 
 @pytest.mark.parametrize("latency", ["", "--no-latency"])

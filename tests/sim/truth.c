@@ -73,6 +73,18 @@ static bool has_true_topology(const struct sim_shape *shape)
            !(shape->rail_leaves && shape->rails > 1);
 }
 
+static bool has_lone_port(const struct sim_truth *truth, uint32_t rail)
+{
+    for (uint32_t node = 0; node < truth->fabric->nodes; node++) {
+        bool lone = sim_was_measured(truth, node, rail);
+        for (uint32_t peer = 0; lone && peer < truth->fabric->nodes; peer++)
+            lone = peer == node || sim_is_far(truth->fabric, node, peer, rail);
+        if (lone)
+            return true;
+    }
+    return false;
+}
+
 bool sim_is_decidable(const struct sim_truth *truth, uint32_t node, uint32_t rail)
 {
     const struct sim_fabric *fabric = truth->fabric;
@@ -91,11 +103,24 @@ bool sim_is_decidable(const struct sim_truth *truth, uint32_t node, uint32_t rai
         mates += (met || (retested && (told || fabric->leaf_count == 1))) &&
                  !sim_is_far(fabric, node, peer, rail);
     }
-    /* With only rates to go by, most ports at one rate may be many leaves behind one limit. */
-    bool may_be_leaves = 2 * alike > measured && fabric->shape.no_latency && !told;
+    /*
+     * With only rates to go by, most ports at one rate may be many leaves behind one limit. And
+     * where some port is alone on its leaf, any slow one may be that port.
+     */
+    bool may_be_leaves =
+        fabric->shape.no_latency && !told && (2 * alike > measured || has_lone_port(truth, rail));
     return partners >= 3 && mates >= 2 && !may_be_leaves &&
            sim_leaf(fabric, node, rail)->ports == 1 &&
            (run->mode != FS_MODE_NODES || run->nodes[node].target);
+}
+
+bool sim_met_a_mate(const struct sim_truth *truth, uint32_t node, uint32_t rail)
+{
+    for (uint32_t peer = 0; peer < truth->fabric->nodes; peer++)
+        if (*swept(truth, node, peer, rail) && !sim_is_far(truth->fabric, node, peer, rail) &&
+            is_fit_partner(truth, node, peer, rail))
+            return true;
+    return false;
 }
 
 bool sim_is_alone_unseen(const struct sim_truth *truth, uint32_t node, uint32_t rail)
@@ -108,8 +133,7 @@ bool sim_is_alone_unseen(const struct sim_truth *truth, uint32_t node, uint32_t 
             if (a == b || !*swept(truth, a, b, rail))
                 continue;
             bool crosses = sim_is_far(fabric, a, b, rail);
-            if (a == node && !crosses && is_fit_partner(truth, node, b, rail))
-                return false;
+
             /* Uplinks that are cut give no latency. */
             if (crosses &&
                 sim_leaf(fabric, a, rail)->uplinks * sim_leaf(fabric, b, rail)->uplinks == 0)
@@ -125,7 +149,7 @@ bool sim_is_alone_unseen(const struct sim_truth *truth, uint32_t node, uint32_t 
                    strcmp(truth->run->nodes[other].leaf, truth->run->nodes[node].leaf) != 0;
     bool by_latency = !shape->no_latency && near && far;
     bool by_rate = design_slows_far_pairs(shape) && sound_near && sound_far;
-    return !by_file && !by_latency && !by_rate;
+    return !sim_met_a_mate(truth, node, rail) && !by_file && !by_latency && !by_rate;
 }
 
 /* Whether a pair was measured between two leaves that both have sound uplinks. */
@@ -147,6 +171,11 @@ bool sim_ran_sick(const struct sim_truth *truth, uint32_t node, uint32_t rail)
     const struct sim_leaf *leaf = sim_leaf(truth->fabric, node, rail);
     bool dead = port->fault == SIM_DEAD || port->fault == SIM_STALLED || port->fault == SIM_DIES;
     if (!sim_was_measured(truth, node, rail))
+        return false;
+    /* Among cards of half the speed, a node's only link that has trained down runs as its like do.
+     */
+    if (port->fault == SIM_DOWNTRAINED && truth->fabric->shape.half_speed_percent > 0 &&
+        truth->fabric->rails == 1)
         return false;
     if (dead || leaf->ports <= SICK_FACTOR ||
         (port->fault <= SIM_LAST_STRAGGLER && port->factor <= SICK_FACTOR))

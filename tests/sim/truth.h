@@ -16,6 +16,9 @@ void sim_truth_clear(struct sim_truth *truth);
 
 bool sim_was_measured(const struct sim_truth *truth, uint32_t node, uint32_t rail);
 
+/* Whether the sweep paired it with a healthy port on its own leaf. */
+bool sim_met_a_mate(const struct sim_truth *truth, uint32_t node, uint32_t rail);
+
 /* Whether a rule could prove this slow port at fault, and not its uplink, switch or partners. */
 bool sim_is_decidable(const struct sim_truth *truth, uint32_t node, uint32_t rail);
 
