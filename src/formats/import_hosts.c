@@ -78,7 +78,8 @@ bool fs_import_node(struct fs_import *import, const char *field, uint16_t *node,
         *node = import->node_of_spelling[known];
         return true;
     }
-    if (!fs_name_check(name, FS_NAME_SIZE, error) || !find_by_domain(import, name, &known, error))
+    if (!fs_name_field_check(name, FS_NAME_SIZE, error) ||
+        !find_by_domain(import, name, &known, error))
         return false;
     if (known < 0) {
         if (import->draft_count == FS_MAX_NODES)
@@ -119,7 +120,7 @@ bool fs_import_name_port(struct fs_import *import, uint16_t node, uint8_t rail, 
                        "%s has both %s and %s on rail %u; give each device a rail, or "
                        "--device-column none",
                        import->drafts[node].node.name, port->device, device, rail);
-    if (!fs_name_check(device, sizeof port->device, error))
+    if (!fs_name_field_check(device, sizeof port->device, error))
         return FS_FAIL(error, "device: %s", error->text);
     FS_COPY(port->device, device);
     return true;

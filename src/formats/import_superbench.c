@@ -119,6 +119,11 @@ static bool take_config(struct traffic *traffic, char *line, struct fs_error *er
 {
     if (traffic->rounds == FS_MAX_IMPORT_STEPS)
         return FS_FAIL(error, "the limit is %d rounds", FS_MAX_IMPORT_STEPS);
+    /* A spreadsheet pads every row to the width of the widest. */
+    for (size_t length = strlen(line); length > 0 && line[length - 1] == ',';)
+        line[--length] = '\0';
+    if (!*line)
+        return true;
     char *rest;
     for (char *text = strtok_r(line, ";", &rest); text; text = strtok_r(NULL, ";", &rest)) {
         char *comma = strchr(text, ',');

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/array.h"
+#include "text/names.h"
 
 /* Gathers lines into one row. */
 struct splitter {
@@ -399,6 +400,14 @@ void fs_table_destroy(struct fs_table *table)
         return;
     clear_splitter(&table->splitter);
     free(table);
+}
+
+bool fs_name_field_check(const char *name, size_t size, struct fs_error *error)
+{
+    if (!fs_name_check(name, size, error))
+        return false;
+    return !(strstr(name, " # ") || strstr(name, "\u00a0#\u00a0")) ||
+           FS_FAIL(error, "'%s' may be a name with a comment; remove the comment or the #", name);
 }
 
 /* The next letter or digit of a heading, in lower case; 0 at its end. */

@@ -54,6 +54,9 @@ static inline const char *fs_row_field(const struct fs_row *row, int column)
     return column >= 0 && (size_t)column < row->count ? row->fields[column] : "";
 }
 
+/* fs_name_check, which also refuses a comment that a spreadsheet has quoted or moved inwards. */
+bool fs_name_field_check(const char *name, size_t size, struct fs_error *error);
+
 /* Whether a heading is one of "a|b|c", whatever its case, blanks and punctuation. "|a" fits "". */
 bool fs_heading_is(const char *heading, const char *choices);
 

@@ -39,8 +39,8 @@ static bool read_plug(struct fs_fabric_reader *reader, const struct fs_row *row,
     const char *port = fs_row_field(row, columns[PORT]);
     if (!*name || !*port)
         return FS_FAIL(error, "a cable needs a device and a port at each end");
-    if (!fs_name_check(name, FS_DEVICE_NAME_SIZE, error) ||
-        !fs_name_check(port, sizeof plug->port, error))
+    if (!fs_name_field_check(name, FS_DEVICE_NAME_SIZE, error) ||
+        !fs_name_field_check(port, sizeof plug->port, error))
         return false;
     char address[80];
     FS_COPY(address, fs_row_field(row, columns[ADDRESS]));

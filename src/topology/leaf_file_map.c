@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "text/hostlist.h"
 #include "text/names.h"
+#include "text/table.h"
 
 #define NONE (-1)
 #define MAX_MENTIONS_OF_A_HOST 256
@@ -130,9 +131,9 @@ static bool add_mention(struct fs_leaf_map *map, char *host, struct mention adde
 static bool add_hosts(struct fs_leaf_map *map, const char *hosts, const char *port,
                       const char *leaf, bool exclusive, struct fs_error *error)
 {
-    if (!fs_name_check(leaf, FS_LEAF_SIZE, error))
+    if (!fs_name_field_check(leaf, FS_LEAF_SIZE, error))
         return FS_FAIL(error, "switch: %s", error->text);
-    if (*port && !fs_name_check(port, FS_NAME_SIZE, error))
+    if (*port && !fs_name_field_check(port, FS_NAME_SIZE, error))
         return FS_FAIL(error, "port: %s", error->text);
     char name[FS_LEAF_SIZE];
     size_t length = strlen(leaf); /* as in DNS, a last dot changes nothing */

@@ -49,7 +49,10 @@ static bool read_rows(struct fs_leaf_map *map, struct fs_textfile *file, struct 
             continue;
         }
         const char *hosts = fs_row_field(&row, node);
-        if (row.count > width)
+        if (!headed && row.ordinal == 0 &&
+            fs_row_find(&row, DEVICE_HEADINGS "|" RAIL_HEADINGS) >= 0)
+            fs_error_set(error, "the table names ports, and has no column of switches");
+        else if (row.count > width)
             fs_error_set(error,
                          "the row has %zu fields where %zu were expected; quote a host "
                          "list that holds commas",

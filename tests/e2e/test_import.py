@@ -333,6 +333,9 @@ def test_topology(load, tmp_path, form):
         ("node,switch\nother,s0\n", "names none of the run's nodes"),
         ("SwitchName=s0 Node=gpu01\n", "line 1: topology.conf has no key 'Node'"),
         ("SwitchName= Nodes=gpu01\n", "line 1: the value of SwitchName is missing"),
+        ('node,switch\ngpu01,"s0 # moved"\n', "may be a name with a comment"),
+        ("switch,node\ns0 # moved,gpu01\n", "may be a name with a comment"),
+        ("node,device\ngpu01,mlx5_0\n", "no column of switches"),
         ("#\nSwitchName=s0 Nodes=gpu[09-01]\n", "line 2: host list 'gpu[09-01]'"),
         ("Include topology\n", "does a file include itself?"),
         ("Include absent.conf\n", "line 1: cannot read the included file"),
@@ -356,3 +359,7 @@ def test_include_is_followed_from_the_including_file(load, tmp_path):
     load(NODES, "--topology", tmp_path / "top.conf")
     leaves = query(load.db, "SELECT leaf FROM node_list WHERE leaf NOT NULL ORDER BY lower(node)")
     assert leaves == [("s0",), ("s1",), ("s2",)]
+
+
+def test_a_comment_inside_a_row_makes_no_new_node(load):
+    assert "comment" in load.refusal("src,dst,gbps\na,b # slow,96\nb,a,390\n")

@@ -94,6 +94,11 @@ def test_bad_superbench(load, hostfile, old, new, cause):
     assert cause in load.refusal(SUPERBENCH.replace(old, new), *hostfile)
 
 
+def test_superbench_as_a_spreadsheet_pads_it(load, hostfile):
+    load(SUPERBENCH.replace("\n", ",,\n"), *hostfile)
+    assert len(load.cells()) == 6
+
+
 def test_superbench_needs_its_hostfile(load):
     assert "--hostfile" in load.refusal(SUPERBENCH)
 
