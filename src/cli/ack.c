@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +15,7 @@ struct values {
     struct fs_selection selection;
     struct fs_verdict_options verdict;
     int64_t rail;
-    const char *cable, *kind, *reason;
-    double duration;
+    const char *cable, *kind, *reason, *duration;
     bool list, withdraw, retire, json;
 };
 
@@ -33,8 +33,7 @@ static const struct fs_option part_options[] = {
 
 static const struct fs_option action_options[] = {
     {"reason", FS_OPTION_TEXT, AT(reason), "TEXT", .help = "why it may stand, such as a ticket"},
-    {"for", FS_OPTION_AGE, AT(duration), "TIME", "how long, as in 12h or 7d", .min = 1,
-     .max = 3650 * 86400.0},
+    {"for", FS_OPTION_TEXT, AT(duration), "TIME", .help = "how long, as in 30m, 12h or 7d"},
     {"retire", FS_OPTION_FLAG, AT(retire),
      .help = "the part is gone for good: forget it, unless a later run finds it again"},
     {"withdraw", FS_OPTION_FLAG, AT(withdraw), .help = "undo acknowledgements and retirements"},
@@ -56,6 +55,7 @@ struct job {
     struct fs_node_choice nodes;
     struct fs_store *store;
     struct fs_standing standing;
+    double seconds; /* of --for */
     json_t *handled;
 };
 
@@ -66,20 +66,30 @@ static bool check_usage(const struct values *values, const char *nodes, struct f
         return FS_FAIL(error, "give only one of --list, --withdraw and --retire");
     if (values->cable && (nodes || values->rail >= 0))
         return FS_FAIL(error, "--cable goes with no node and no --rail");
-    if (values->retire && (values->kind || values->duration > 0 || (!nodes && !values->cable)))
+    if (values->retire && (values->kind || values->duration || (!nodes && !values->cable)))
         return FS_FAIL(error, "--retire takes a node or a --cable, and no --kind or --for");
     if (!values->list && !nodes && !values->cable && !values->kind)
         return FS_FAIL(error,
                        "ack needs a node, --cable or --kind; `fabsweep status` shows what stands");
     if (!adds)
-        return (!values->reason && values->duration == 0) ||
+        return (!values->reason && !values->duration) ||
                FS_FAIL(error, "--reason and --for do not go with --list or --withdraw");
-    if (!values->reason || (!values->retire && values->duration == 0))
+    if (!values->reason || (!values->retire && !values->duration))
         return FS_FAIL(error, "%s",
                        values->retire ? "--retire needs --reason"
                                       : "ack needs --reason TEXT and --for TIME, as in --for 7d");
     return fs_name_check(values->reason, FS_REASON_SIZE, error) ||
            FS_FAIL(error, "--reason: %s", error->text);
+}
+
+/* A bare number would be seconds, where days were meant. */
+static bool read_duration(const char *text, double *seconds, struct fs_error *error)
+{
+    static const struct fs_option option = {"for", FS_OPTION_SECONDS, .min = 1,
+                                            .max = 3650 * 86400.0};
+    if (text && !isalpha((unsigned char)text[strlen(text) - 1]))
+        return FS_FAIL(error, "--for needs a unit, as in 30m, 12h or 7d");
+    return !text || fs_option_set(&option, text, seconds, error);
 }
 
 static bool is_end(const char *text, const char *end)
@@ -123,7 +133,7 @@ static bool add(struct job *job, struct fs_ack ack, struct fs_error *error)
     FS_COPY(ack.author, behind_sudo ? behind_sudo : user ? user->pw_name : "unknown");
     FS_COPY(ack.reason, job->values->reason);
     ack.made_at = fs_wall_time();
-    ack.until = fs_ack_retires(&ack) ? 0 : ack.made_at + job->values->duration;
+    ack.until = fs_ack_retires(&ack) ? 0 : ack.made_at + job->seconds;
     return fs_store_add_ack(job->store, &ack, error) &&
            note(job, &ack, fs_ack_retires(&ack) ? "retired" : "acknowledged", error);
 }
@@ -241,6 +251,7 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     struct fs_standing_request request = {.judging = &values->verdict};
     bool done =
         check_usage(values, arguments->operands[0], error) &&
+        read_duration(values->duration, &job.seconds, error) &&
         fs_node_choice_parse(&job.nodes, arguments->operands[0], error) &&
         (job.store = fs_store_open(values->selection.db,
                                    values->list ? FS_STORE_READ : FS_STORE_ANNOTATE, error)) &&

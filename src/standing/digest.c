@@ -193,9 +193,11 @@ static void link_node(struct maker *maker, const struct fs_finding *finding, int
 static void link_rail(struct maker *maker, int rail)
 {
     for (uint32_t i = 0; i < maker->first_cable; i++) {
-        const struct fs_sighting *seen = &maker->digest->sightings[i];
-        if (seen->kind == FS_SEEN_PORT && seen->tested && (rail == FS_NONE || rail == seen->rail))
-            link_to(maker, i);
+        struct fs_sighting *seen = &maker->digest->sightings[i];
+        if (seen->kind != FS_SEEN_PORT || !seen->tested || (rail != FS_NONE && rail != seen->rail))
+            continue;
+        seen->held_back = true;
+        link_to(maker, i);
     }
 }
 
@@ -335,6 +337,7 @@ static void take_verdict(struct maker *maker)
 {
     const struct fs_verdict *verdict = maker->verdict;
     struct fs_digest_head *head = &maker->digest->head;
+    head->judged = true;
     head->status = verdict->status;
     head->threshold = verdict->threshold;
     head->cells_measured = verdict->cells_measured;

@@ -27,6 +27,7 @@ struct fs_sighting {
     bool tested;         /* judged for its own sake, not only as a partner */
     bool verified;
     bool doubted;   /* a finding names it, other than one about a whole rail */
+    bool held_back; /* a finding about its whole rail does, so its peers are no measure */
     bool straggler; /* or a cable that is proven bad */
     bool crossed;   /* a cable that was tested, if only as one of a set */
     double sitting; /* when its run began, or last resumed before reading it: orders the evidence */
@@ -69,7 +70,7 @@ struct fs_digest_head {
     struct fs_catalog_entry run;
     enum fs_verdict_status status;
     double threshold;
-    bool may_show_corruption;
+    bool judged, may_show_corruption;
     uint32_t listed_nodes, read_nodes, tested_nodes;
     uint32_t passing[FS_FINDING_LIST_COUNT]; /* findings, notes too, that are no claims */
     uint64_t cells_measured, cells_possible;

@@ -109,8 +109,8 @@ static bool clears(const struct fs_standing *standing, const struct fs_fault *fa
         return false;
     if (claim->scope != FS_CLAIM_OWN)
         return crossed_same_paths(standing, fault, test->run);
-    return claim->corrupting || is_as_wide(test->run, fault->run, ENOUGH_PEERS) ||
-           shows_healthy_rate(test, finding);
+    return claim->corrupting || shows_healthy_rate(test, finding) ||
+           (!seen->held_back && is_as_wide(test->run, fault->run, ENOUGH_PEERS));
 }
 
 /* What an unfinished run could not prove counts only where nothing better is known. */
@@ -152,8 +152,9 @@ static bool is_decisive(const struct fs_look *test, const struct fs_digest *earl
         return false;
     if (seen->kind == FS_SEEN_NODE)
         return run->rail_count >= earlier->head.run.rail_count;
+    bool has_measure = !seen->held_back || (earlier->head.judged && !was->doubted);
     return (seen->verified || !earlier->head.may_show_corruption) &&
-           (seen->straggler || (!seen->doubted && fs_sighting_is_rated(seen)));
+           (seen->straggler || (!seen->doubted && fs_sighting_is_rated(seen) && has_measure));
 }
 
 bool fs_is_overtaken(const struct fs_standing *standing, const struct fs_digest *run,

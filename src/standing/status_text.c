@@ -61,7 +61,7 @@ static bool print_finding(const json_t *finding, FILE *stream)
         fprintf(stream, " to %s", text_at(finding, "peer").text);
     if (json_is_integer(json_object_get(finding, "rail")))
         fprintf(stream, " rail %lld", count_at(finding, "rail"));
-    if (*fs_json_text(finding, "direction"))
+    if (*fs_json_text(finding, "direction") && json_is_integer(json_object_get(finding, "rail")))
         fprintf(stream, " %s", text_at(finding, "direction").text);
     fprintf(stream, ", %s: %s", text_at(finding, "kind").text, text_at(finding, "summary").text);
     if (*fs_json_text(finding, "cause"))

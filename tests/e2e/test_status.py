@@ -1,10 +1,12 @@
 """What stands across runs, for `status`, `ack`, the exports and prune."""
 
+import json
+import os
 import shutil
 import time
 
 import pytest
-from conftest import run
+from conftest import ROOT, run
 from imported import add_counters, query, read_json
 from nights import DAY, ack, excluded, export, status, sweep
 
@@ -62,6 +64,7 @@ NO_PROOF = {
     "only a partner": lambda db: sweep(
         db, FIRST, {}, "--targets", "gpu0", "--partners", "gpu[1-3]"
     ),
+    "all as slow": lambda db: sweep(db, FIRST, {}, "--efficiency", 0.5),
     "busy": lambda db: sweep(db, FIRST, {3: "busy:1"}),
     "no rates": lambda db: sweep(db, FIRST, {}, "--paced"),
     "fewer rails": lambda db: sweep(db, FIRST, rails=1),
@@ -160,8 +163,9 @@ def test_an_acknowledgement_does_not_cover_what_is_worse(db, fault):
 
 
 def test_an_acknowledgement_ends_with_its_time_or_its_fault(db):
-    ack(db, "n3", *FOR_A_WEEK)
-    query(db, "UPDATE acks SET until = until - 7 * ?", DAY)
+    ack(db, "n3", "--reason", "soon", "--for", "30m")
+    assert status(db)["status"] == "healthy"
+    query(db, "UPDATE acks SET until = until - 1800")
     assert status(db)["status"] == "stragglers" and "expired" in ack(db, "--list").stdout
     ack(db, "n3", *FOR_A_WEEK)
     sweep(db, FIRST, days_ago=2)
@@ -233,6 +237,18 @@ def test_a_window_puts_tests_findings_and_counters_on_one_axis(db):
     assert counted("n[2-4]") == {"n3", "sw0", "sw1", "spine0"}
     assert standing(db, *window) == [("n3", 1, "slow")] and standing(db) == []
     assert "n3 rail 1 tx" in run("fabsweep", "status", "--db", db, *window, expect=1).stdout
+
+
+def test_the_example_takes_a_forgotten_job_from_accounting(db, tmp_path):
+    start, end = (int(time.time() - days * DAY) for days in (6, 4))
+    for name, body in (("squeue", "exit 1"), ("sacct", f"echo 'n[2-3]|{start}|{end}'")):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    settings = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "TZ": "XYZ-9"}
+    done = run(ROOT / "examples/slurm/why-slow.sh", db, 7, "--json", env=settings, expect=1)
+    seen = json.loads(done.stdout)
+    assert seen["window"]["from"] == time.strftime("%FT%TZ", time.gmtime(start))
+    assert (seen["window"]["runs"], seen["coverage"]["nodes"]) == (1, 2)
 
 
 def test_a_window_shows_a_decline_that_is_no_fault_yet(tmp_path):
