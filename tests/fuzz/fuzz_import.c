@@ -34,6 +34,32 @@ static const char *hostfile(void)
     return path;
 }
 
+static void try_import(const char *path, const struct fs_import_options *options)
+{
+    struct fs_error error = {""};
+    struct fs_import *import = fs_import_read(path, options, &error);
+    if (import)
+        check(import);
+    else
+        REQUIRE(*error.text);
+    fs_import_destroy(import);
+}
+
+/* A folder of nccl-tests logs: the whole input, and the same cut short. */
+static void try_as_folder(const uint8_t *data, size_t size)
+{
+    char folder[] = "/tmp/fabsweep-fuzz-XXXXXX", paths[2][sizeof folder + 8];
+    REQUIRE(mkdtemp(folder));
+    for (size_t i = 0; i < 2; i++) {
+        snprintf(paths[i], sizeof paths[i], "%s/%zu.log", folder, i);
+        FILE *file = fopen(paths[i], "we");
+        size_t length = size - i * size / 8;
+        REQUIRE(file && fwrite(data, 1, length, file) == length && fclose(file) == 0);
+    }
+    try_import(folder, &(struct fs_import_options){0});
+    REQUIRE(unlink(paths[0]) == 0 && unlink(paths[1]) == 0 && rmdir(folder) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct fs_import_options choices[] = {
@@ -45,14 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
          .dst_column = "1",
          .rate_column = size % 2 ? "3" : NULL},
     };
-    for (size_t i = 0; i < FS_COUNT(choices); i++) {
-        struct fs_error error = {""};
-        struct fs_import *import = fs_import_read(as_file(data, size), &choices[i], &error);
-        if (import)
-            check(import);
-        else
-            REQUIRE(*error.text);
-        fs_import_destroy(import);
-    }
+    for (size_t i = 0; i < FS_COUNT(choices); i++)
+        try_import(as_file(data, size), &choices[i]);
+    if (memmem(data, size, "Rank", 4))
+        try_as_folder(data, size);
     return 0;
 }
