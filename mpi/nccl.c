@@ -1,9 +1,11 @@
 #include "mpi/nccl.h"
 
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 
@@ -77,11 +79,11 @@ static bool rewrite_numbers(void)
 bool fs_nccl_load(struct fs_facts *files)
 {
     const char *chosen = getenv("NCCL_CONF_FILE");
-    const char *home = getenv("HOME");
+    const struct passwd *user = getpwuid(getuid()); /* NCCL ignores $HOME */
     char own[PATH_MAX] = "";
     if (chosen && *chosen)
         snprintf(own, sizeof own, "%s", chosen);
-    else if (home)
-        snprintf(own, sizeof own, "%s/.nccl.conf", home);
+    else if (user)
+        snprintf(own, sizeof own, "%s/.nccl.conf", user->pw_dir);
     return load_file(own, files) && load_file("/etc/nccl.conf", files) && rewrite_numbers();
 }

@@ -116,11 +116,15 @@ def test_a_virtual_function_is_swept_only_without_its_physical_one(nodes):
     assert {port["device"] for port in result["ports"]} == {"mlx5_5", "mlx5_7"}
 
 
-def test_nccl_conf_is_read_as_nccl_reads_it(nodes):
+def test_nccl_conf_is_read_as_nccl_reads_it(nodes, tmp_path):
     cluster = nodes(alike(2, COMPUTE + FRONT))
     lines = ["#NCCL_IB_SL=9", " NCCL_IB_SL=8", "NCCL_IB_TC=0x6a # lossless", "NCCL_IB_TC=4"]
     lines += ["NCCL_IB_SL=3", "NCCL_IB_HCA==mlx5_5,mlx5_9", "NCCL_IB_PCI_RELAXED_ORDERING=0"]
-    conf = cluster.folder / ".nccl.conf"
+    (cluster.folder / ".nccl.conf").write_text("NCCL_IB_TC=8")  # in $HOME, which NCCL ignores
+    conf = tmp_path / ".nccl.conf"
+    (tmp_path / "passwd").write_text(f"root:*:0:0::{tmp_path}:/bin/sh\n")
+    for node in cluster.nodes:
+        node.sh(f"mount --bind {tmp_path}/passwd /etc/passwd")
     conf.write_text("\r\n".join([*lines, "NCCL_IB_ECE_ENABLE=0", "NCCL_IB_PKEY=1"]))
     cluster.variables.update(NCCL_IB_ECE_ENABLE="1")
     _, said = cluster.launch("--pkey", "0")
