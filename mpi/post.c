@@ -40,6 +40,8 @@ struct fs_post *fs_post_open(struct fs_wakeup *wakeup, struct fs_error *error)
 {
     /* We sleep between polls; yielding inside one would wait out a traffic thread's time slice. */
     setenv("OMPI_MCA_mpi_yield_when_idle", "0", 1);
+    /* As Open MPI 5 does. With 4.1's poll(), every look for mail asks the socket of each rank. */
+    setenv("OMPI_MCA_opal_event_include", "epoll", 0);
     int provided;
     struct fs_post *post = calloc(1, sizeof *post);
     if (post && MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) == MPI_SUCCESS) {

@@ -21,7 +21,7 @@ struct sweep {
     struct fs_writer *writer;
     struct fs_storm_guard *storms;
     struct fs_round rounds[2];
-    struct fs_round *current, *next;
+    struct fs_round *current, *next; /* until it is recorded, `next` is the one before */
     uint64_t started_at;
     uint64_t sweep_steps;
     bool retesting;
@@ -85,7 +85,7 @@ static void show_progress(struct sweep *sweep, const struct fs_step *step)
     const struct fs_settings *settings = sweep->crew->settings;
     double elapsed = fs_seconds(fs_now() - sweep->started_at);
     uint64_t left =
-        fs_planner_estimate(sweep->planner).steps + (sweep->next->stage != FS_STAGE_IDLE);
+        fs_planner_estimate(sweep->planner).steps + (sweep->current->stage != FS_STAGE_IDLE);
     double eta = elapsed / (double)++sweep->sweep_steps * (double)left;
     if (settings->max_time > 0)
         eta = fmin(eta, fmax(settings->max_time - elapsed, 0));
@@ -104,11 +104,13 @@ static bool store_changes(struct sweep *sweep, struct fs_error *error)
     return !changed || fs_writer_update_run(sweep->writer, sweep->crew->run, error);
 }
 
-static bool record_round(struct sweep *sweep, struct fs_error *error)
+static bool record_last_round(struct sweep *sweep, struct fs_error *error)
 {
     struct fs_crew *crew = sweep->crew;
-    struct fs_step_result *result = &sweep->current->result;
-    if (!fs_round_collect(sweep->current))
+    struct fs_step_result *result = &sweep->next->result;
+    if (sweep->next->stage != FS_STAGE_DONE)
+        return true;
+    if (!fs_round_collect(sweep->next))
         return FS_NO_MEMORY(error);
     if (!fs_run_add_step(crew->run, result, error))
         return false;
@@ -139,6 +141,8 @@ static bool run_round(struct sweep *sweep, struct fs_error *error)
     fs_round_launch(current);
     if (!drive(current, NULL, FS_STAGE_LOADED))
         return true;
+    if (!record_last_round(sweep, error))
+        return false;
     enum fs_plan_answer answer = plan_round(sweep, sweep->next, error);
     if (answer == FS_PLAN_ERROR)
         return false;
@@ -147,11 +151,11 @@ static bool run_round(struct sweep *sweep, struct fs_error *error)
                                current->plan.step.phase == FS_PHASE_SWEEP;
     if (!drive(current, sweep->next, FS_STAGE_DONE))
         return true;
-    if (!record_round(sweep, error))
-        return false;
     sweep->current = sweep->next;
     sweep->next = current;
-    return true;
+    /* Within a sweep, recording waits for the next load, so that the fabric does not wait for it.
+     */
+    return (current->sweep_continues && !sweep->crew->any_lost) || record_last_round(sweep, error);
 }
 
 static bool run_plan(struct sweep *sweep, struct fs_error *error)
@@ -176,7 +180,8 @@ static bool run_plan(struct sweep *sweep, struct fs_error *error)
         if (answer == FS_PLAN_ERROR || !run_round(sweep, error))
             return false;
     }
-    return (!crew->out_of_memory || FS_NO_MEMORY(error)) && store_changes(sweep, error);
+    return (!crew->out_of_memory || FS_NO_MEMORY(error)) && record_last_round(sweep, error) &&
+           store_changes(sweep, error);
 }
 
 bool fs_sweep(struct fs_crew *crew, struct fs_planner *planner, struct fs_writer *writer,
