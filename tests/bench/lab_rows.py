@@ -35,7 +35,8 @@ def perftest_pair(lab, server, client, rail, settings):
 
 
 def scripted_step(lab):
-    pairs = [(a, b, rail) for a, b in ((0, 1), (2, 3)) for rail in range(RAILS)]
+    lab.shape_all()
+    pairs = [(0, 1, rail) for rail in range(RAILS)]
     with ThreadPoolExecutor(len(pairs)) as pool:
         results = list(pool.map(lambda pair: perftest_pair(lab, *pair, SHAPED_SETTINGS), pairs))
     return max(seconds for _, seconds in results)
@@ -52,39 +53,45 @@ def show_errors(what, errors):
     show(SOURCE, f"{what}, off the shaped payload rate", figure, "5%", max(errors) <= 0.05)
 
 
-def shaped_rows(lab):
+def accuracy_rows(lab):
     lab.shape_all()
-    errors = []
-
-    def our_step():
-        db = lab.sweep("--soak", 10, quiet=True)
-        errors.extend(cell_errors(db))
-        steps = "SELECT min(started_at), max(started_at), max(step) FROM measurements"
-        ((first, last, count),) = query(db, f"{steps} WHERE phase = 'sweep'")
-        return (last - first) / count
-
-    ours, theirs, ratio = interleave(our_step, lambda: scripted_step(lab))
-    figure = f"{1 / ratio:.1f}x less ({ours:.2f} against {theirs:.2f} s)"
-    show(SOURCE, "time a step against scripted ib_write_bw -b -D 5", figure, "8x", ratio <= 1 / 8)
-    show_errors("cells with adaptive windows", errors)
+    show_errors("cells with adaptive windows", cell_errors(lab.sweep("--soak", 50, quiet=True)))
     show_errors("cells with 5 s windows", cell_errors(lab.sweep("--duration", 5, quiet=True)))
 
 
-def unshaped_rows(lab):
+def our_step(lab):
+    lab.shape_all()
+    db = lab.sweep("--soak", 6, ranks=2, quiet=True)
+    steps = "SELECT min(started_at), max(started_at), max(step) FROM measurements"
+    ((first, last, count),) = query(db, f"{steps} WHERE phase = 'sweep'")
+    return (last - first) / count
+
+
+def step_row(lab):
+    theirs, ours, ratio = interleave(lambda: scripted_step(lab), lambda: our_step(lab))
+    what = "a step of scripted ib_write_bw -b -D 5, over ours"
+    show(SOURCE, what, f"{ratio:.1f}; {theirs:.2f} against {ours:.2f} s", 8, ratio.at_least(8))
+
+
+def our_throughput(lab):
+    db = lab.sweep("--duration", 5, "--hca", "=rxe0", ranks=2, quiet=True)
+    return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
+
+
+def throughput_row(lab):
     lab.shape_all("off")
-
-    def ours():
-        db = lab.sweep("--duration", 5, "--hca", "=rxe0", ranks=2, quiet=True)
-        return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
-
     best = max(CANDIDATES, key=lambda settings: perftest_pair(lab, 0, 1, 0, settings)[0])
-    mine, theirs, ratio = interleave(ours, lambda: perftest_pair(lab, 0, 1, 0, best)[0])
+    ours, theirs, ratio = interleave(
+        lambda: our_throughput(lab), lambda: perftest_pair(lab, 0, 1, 0, best)[0]
+    )
     what = f"unshaped throughput against ib_write_bw -b at its best ({best or 'defaults'})"
-    figure = f"{ratio:.2f}x ({mine:.3f} against {theirs:.3f} Gb/s, both directions summed)"
-    show(SOURCE, what, figure, "ahead, and at least 0.95x", ratio > 1)
+    figure = f"{ratio:.2f}; {ours:.3f} against {theirs:.3f} Gb/s, both directions summed"
+    show(SOURCE, what, figure, 1, ratio.at_least(1))
 
 
 if __name__ == "__main__":
     with Lab() as running:
-        shaped_rows(running)
-        unshaped_rows(running)
+        accuracy_rows(running)
+    with Lab(nodes=2) as running:
+        step_row(running)
+        throughput_row(running)

@@ -2,12 +2,11 @@
 
 import json
 import socket
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from bench.figures import ROUNDS, interleave, show
+from bench.figures import ROUNDS, Spread, interleave, show
 from conftest import run
 from lab.rig import query
 
@@ -50,8 +49,8 @@ def share_outside_windows():
 
 
 ours, theirs, ratio = interleave(fabsweep_pair, iperf3_pair)
-figure = f"{ratio:.2f}x ({ours:.1f} against {theirs:.1f} Gb/s, both directions summed)"
-show("TCP", "a pair on loopback against iperf3 --bidir", figure, "0.95x", ratio >= 0.95)
-share = statistics.median(share_outside_windows() for _ in range(ROUNDS))
+figure = f"ratio {ratio:.2f}; {ours:.1f} against {theirs:.1f} Gb/s, both directions summed"
+show("TCP", "a pair on loopback against iperf3 --bidir", figure, "0.95", ratio.at_least(0.95))
+share = Spread(share_outside_windows() for _ in range(ROUNDS))
 what = "time outside measurement, 8 ranks, 0.25 s windows"
-show("TCP", what, f"{share:.1%}", "at most 10%", share <= 0.1)
+show("TCP", what, f"{share:.1%}", "at most 10%", share.at_most(0.1))

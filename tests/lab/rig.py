@@ -24,7 +24,8 @@ PAYLOAD_SHARE = 4096 / (4096 + 74)
 class Lab:
     """Boots a lab of its own, or with LAB set uses the one that is running there."""
 
-    def __init__(self):
+    def __init__(self, nodes=NODES):
+        self.nodes = nodes
         self.borrowed = "LAB" in os.environ
         self.folder = Path(os.environ.get("LAB", "/var/tmp/fabsweep-lab"))
         self.environment = dict(os.environ)
@@ -57,14 +58,14 @@ class Lab:
         return run(SCRIPT, *words, env=self.environment, **options)
 
     def boot(self):
-        self("up", NODES, RAILS, timeout=600)
+        self("up", self.nodes, RAILS, timeout=600)
         self.damaged = False
 
     def on(self, node, command, **options):
         return self("on", f"node{node}", command, **options).stdout
 
     def shape_all(self, rate=f"{RATE_MBIT}mbit"):
-        for node in range(NODES):
+        for node in range(self.nodes):
             for rail in range(RAILS):
                 for direction in ("tx", "rx"):
                     self("shape", node, rail, direction, rate)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ TESTS = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("FABSWEEP_BUILD", TESTS.parent / "build" / "test"))
 sys.path.insert(0, str(TESTS / "bench"))
 
-from figures import ROUNDS, show  # noqa: E402
+from figures import ROUNDS, Spread, show  # noqa: E402
 
 FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
@@ -92,6 +91,17 @@ def sweep_rows(db, nodes):
     )
 
 
+def dead_rail_rows(nodes):
+    """With fabsweep-run's own time-out, and the shortest time between steps, which is the hardest."""
+    flags = f"--nodes {nodes} {FABRIC} --pair-timeout 5 --no-counters"
+    healthy = simulate(flags)["seconds"]
+    for fault, when in (("dead", "from the start"), ("dies", "from half way")):
+        seconds = simulate(flags, "--fault", f"{fault}:all:3")["seconds"]
+        added = seconds / healthy - 1
+        figure = f"{added:.1%} more ({seconds:.0f} against {healthy:.0f} s)"
+        row(f"{nodes} x 8 with a rail dead {when}", figure, "10%", added <= 0.1)
+
+
 def quick_rows(sizes):
     networks = ["", "--ecmp --shuffle", "--ecmp --oversubscription 3", "--no-latency --noise 2"]
     runs = [
@@ -134,7 +144,7 @@ def reader_rows(folder, db, nodes):
     rounds = [{name: cost_of(line) for name, line in commands.items()} for _ in range(ROUNDS)]
 
     def median(name, column, over=None):
-        return statistics.median(
+        return Spread(
             costs[name][column] / (costs[over][column] if over else 1) for costs in rounds
         )
 
@@ -142,17 +152,17 @@ def reader_rows(folder, db, nodes):
         ratio, memory = median(name, 0, "shell"), median(name, 1)
         row(
             f"{name} of that database, in processor time",
-            f"{median(name, 0):.1f} s, {ratio:.2f}x the sqlite3 shell's {median('shell', 0):.1f} s, "
-            f"in {memory:.0f} MiB",
+            f"{median(name, 0):.1f} s against the sqlite3 shell's {median('shell', 0):.1f} s, "
+            f"ratio {ratio:.2f}, in {float(memory):.0f} MiB",
             f"{most}x, and 1024 MiB",
-            ratio <= most and memory < 1024,
+            memory < 1024 and ratio.at_most(most),
         )
         growth = [median(name, column, "tenth " + name) for column in (0, 1)]
         row(
             f"{name} with ten times the cells",
-            f"{growth[0]:.1f}x the time and {growth[1]:.1f}x the memory",
+            f"the time by {growth[0]:.1f} and the memory by {growth[1]:.1f}",
             "12x",
-            max(growth) <= 12,
+            growth[1] <= 12 and growth[0].at_most(12),
         )
 
 
@@ -166,6 +176,7 @@ def main():
         score_rows(folder, *((20, 32) if small else (1000, 256)))
         quick_rows([64] if small else [64, 250, 1024, 4096])
         sweep_rows(folder / "large.db", nodes)
+        dead_rail_rows(nodes)
         reader_rows(folder, folder / "large.db", nodes)
 
 

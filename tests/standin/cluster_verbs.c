@@ -343,12 +343,13 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *taken)
     return count;
 }
 
-/* Events come by a timer, whether or not anything has completed. */
+/* Events come by a timer, whether or not anything has completed; rarely where ports are many. */
 static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
     (void)solicited_only;
     const struct queue *queue = (const struct queue *)cq;
-    struct itimerspec tick = {.it_value.tv_nsec = SECOND / (queue->loaded ? 100 : 250)};
+    long interval = SECOND / (queue->loaded ? 100 : 250) * MIN(1 + port_count / 64, 10);
+    struct itimerspec tick = {.it_value.tv_nsec = interval};
     return timerfd_settime(cq->channel->fd, 0, &tick, NULL);
 }
 
