@@ -25,6 +25,8 @@ static void count_cells(struct fs_rail_work *work, uint32_t node)
     FS_EACH_PORT_EDGE (edge, &work->matrix, node) {
         port->cells++;
         port->failed_cells += !fs_status_has_rate(edge->status);
+        if (fs_status_has_rate(edge->status))
+            work->rail->last_worked = FS_MAX(work->rail->last_worked, edge->step);
         if (edge->latency_us > 0)
             work->values[latencies++] = edge->latency_us;
     }

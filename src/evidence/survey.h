@@ -88,7 +88,8 @@ struct fs_rail_survey {
     float between_sound_leaves; /* and where neither leaf's uplinks are slow */
     bool crowded; /* few of those cells joined two sound ports, as behind full uplinks */
     float latency_us;
-    bool by_destination; /* routes depend on the receiver alone, as on InfiniBand */
+    uint32_t last_worked; /* the last step in which any pair moved data */
+    bool by_destination;  /* routes depend on the receiver alone, as on InfiniBand */
 
     uint64_t near_cells, near_dips; /* inside a leaf, and those well under both ends' levels */
     uint64_t compared_cells, slow_cells, failed_path_cells;

@@ -121,16 +121,20 @@ static void compare_leaf(struct fs_rail_work *work, const struct sample *samples
     uplinks->expected = expected_reach(work, samples, leaf, deviations);
     float worse = fs_telling_peak(work->rail, uplinks->peak);
     float better = fmaxf(uplinks->peak[FS_TX], uplinks->peak[FS_RX]);
-    bool as_good = reach >= SAME_PEAK * expected_reach(work, samples, leaf, 0);
+    /* Two leaves that mostly meet each other share their mean, whichever is slow. */
+    const struct fs_leaves *leaves = &work->rail->leaves;
+    bool mirrored = leaves->sizes[leaf] + leaves->largest >= 0.8 * leaves->placed &&
+                    2 * leaves->sizes[leaf] > leaves->largest;
+    bool as_good = !mirrored && reach >= SAME_PEAK * expected_reach(work, samples, leaf, 0);
     bool several = may_be_several_leaves(work, leaf);
     bool by_mean = reach < limit * uplinks->expected && (!(worse > SAME_PEAK) || several);
     bool by_both = better < MARGIN * work->limit &&
                    reach < work->same_rate * expected_reach(work, samples, leaf, deviations / 2);
     bool by_peak = better < work->limit * MARGIN * work->limit &&
-                   work->rail->leaves.sizes[leaf] >= FEWEST_FOR_PEAK && !as_good;
+                   leaves->sizes[leaf] >= FEWEST_FOR_PEAK && !as_good;
     uplinks->slow = by_mean || by_both || by_peak;
     uplinks->by_peak = !by_mean;
-    uplinks->doubted = work->rail->leaves.sizes[leaf] > 1 && !as_good && !several &&
+    uplinks->doubted = leaves->sizes[leaf] > 1 && !as_good && !several &&
                        (better < work->same_rate || (uplinks->slow && worse <= SAME_PEAK));
 }
 

@@ -169,10 +169,22 @@ static void add_paths(struct fs_retest_step *step, uint32_t index, bool last_try
     }
 }
 
+/* Among three nodes, a port's retests leave no two free to show that the rail still works. */
+static void add_owed_controls(struct fs_retest_step *step)
+{
+    for (const struct fs_port_case *item = step->cases->items;
+         item < step->cases->items + step->cases->count; item++)
+        if ((item->one_way[FS_TX].doubt == FS_DOUBT_RAIL ||
+             item->one_way[FS_RX].doubt == FS_DOUBT_RAIL) &&
+            step->cases->rails[item->rail].controls == 0)
+            add_control(step, item->rail, false);
+}
+
 static void build_step(struct fs_retest_step *step)
 {
     struct fs_step_plan *plan = step->plan;
     add_retests(step);
+    add_owed_controls(step);
     bool retesting = plan->pair_count > 0;
     for (int again = 0; !retesting && again <= 1; again++)
         for (size_t i = 0; i < step->cases->count; i++)

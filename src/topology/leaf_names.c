@@ -92,6 +92,22 @@ struct fs_leaf_names fs_leaf_names_of(const struct fs_run *run, uint32_t rail,
     return common;
 }
 
+bool fs_each_leaf_holds_one(const struct fs_run *run, uint32_t rail, uint32_t node,
+                            const bool *marked)
+{
+    struct fs_leaf_names own = names_of_node(run, rail, node);
+    for (size_t i = 0; i < own.count; i++) {
+        size_t at = 0;
+        while (at < run->attachment_count &&
+               !(marked[run->attachments[at].node] &&
+                 strcmp(run->attachments[at].leaf, own.names[i]) == 0))
+            at++;
+        if (at == run->attachment_count)
+            return false;
+    }
+    return own.count > 0;
+}
+
 static bool are_same(const struct fs_leaf_names *a, const struct fs_leaf_names *b)
 {
     for (size_t i = 0; i < a->count; i++)

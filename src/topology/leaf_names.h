@@ -14,6 +14,10 @@ struct fs_leaf_names {
 struct fs_leaf_names fs_leaf_names_of(const struct fs_run *run, uint32_t rail,
                                       const uint16_t *nodes, size_t node_count);
 
+/* Whether a marked node hangs on each of the switches that the port may hang on. */
+bool fs_each_leaf_holds_one(const struct fs_run *run, uint32_t rail, uint32_t node,
+                            const bool *marked);
+
 /*
  * Labels nodes alike, each with the number of one of them, where the file gives them one leaf. Sets
  * `in_pieces` if nodes with different labels may share one too.

@@ -17,7 +17,6 @@ struct builder {
     const struct fs_matrix *matrix;
     const struct fs_rate_clues *clues;
     int *given, *labels; /* by node */
-    bool in_pieces;
 };
 
 bool fs_latency_tells(const struct fs_leaves *leaves, float latency_us)
@@ -81,7 +80,8 @@ static bool nearest_may_be_far(const struct builder *builder)
             ++*(builder->given[node] == builder->given[edge->peer] ? &agreeing : &others);
         }
     }
-    return agreeing == 0 && others > 0 && !builder->in_pieces && builder->run->mode != FS_MODE_FULL;
+    return agreeing == 0 && others > 0 && !builder->leaves->in_pieces &&
+           builder->run->mode != FS_MODE_FULL;
 }
 
 /* Latencies may overrule the file. Rates, which load changes too, only complete it. */
@@ -92,7 +92,7 @@ static bool infer(struct builder *builder, enum fs_leaf_source *source)
                                        .matrix = builder->matrix,
                                        .context = builder,
                                        .given = builder->given,
-                                       .in_pieces = builder->in_pieces,
+                                       .in_pieces = builder->leaves->in_pieces,
                                        .labels = builder->labels};
     *source = FS_LEAF_UNKNOWN;
     if (leaves->near_latency_us > 0) {
@@ -164,7 +164,7 @@ static void adopt(struct builder *builder, enum fs_leaf_source inferred)
     count_sizes(leaves, builder->run->node_count);
     if (inferred != FS_LEAF_BY_LATENCY && leaves->count > 0)
         leaves->mates = (float)leaves->placed / (float)leaves->count - 1;
-    
+
     leaves->evident = inferred != FS_LEAF_UNKNOWN || leaves->count > 1;
     leaves->complete = leaves->placed >= NEARLY_ALL * leaves->ports ||
                        (inferred != FS_LEAF_UNKNOWN && is_dense(builder));
@@ -177,14 +177,13 @@ bool fs_leaves_build(struct fs_leaves *leaves, const struct fs_run *run, uint32_
     *leaves = (struct fs_leaves){.places = calloc(nodes + 1, sizeof *leaves->places),
                                  .sizes = calloc(nodes + 1, sizeof *leaves->sizes)};
     int *labels = calloc(2 * nodes + 1, sizeof *labels);
-    struct builder builder = {leaves, run, matrix, clues, labels, labels ? labels + nodes : NULL,
-                              false};
+    struct builder builder = {leaves, run, matrix, clues, labels, labels ? labels + nodes : NULL};
     bool done = leaves->places && leaves->sizes && labels &&
-                fs_label_by_file(run, rail, builder.given, &builder.in_pieces);
+                fs_label_by_file(run, rail, builder.given, &leaves->in_pieces);
     for (uint32_t node = 0; done && node < nodes; node++) {
         builder.given[node] = is_measured(matrix, node) ? builder.given[node] : FS_NONE;
         leaves->ports += is_measured(matrix, node);
-        leaves->listed += builder.given[node] != FS_NONE && !builder.in_pieces;
+        leaves->listed += builder.given[node] != FS_NONE && !leaves->in_pieces;
     }
     enum fs_leaf_source inferred;
     done = done && fs_read_latencies(leaves, run, matrix) && infer(&builder, &inferred);

@@ -36,9 +36,10 @@ struct fs_leaves {
     uint32_t listed, contradicted; /* ports that the file places, and that readings put elsewhere */
     bool evident;                  /* something shows that there is more than one leaf */
     bool complete;                 /* nearly every port that could be placed is */
-    bool one_distance; /* latencies show that all pairs are equally far apart */
-    float near_latency_us; /* the most inside a leaf; NAN where latencies show no leaves */
-    float mates;           /* that a port has on average */
+    bool in_pieces;                /* the file gives nodes several switches, and they overlap */
+    bool one_distance;             /* latencies show that all pairs are equally far apart */
+    float near_latency_us;         /* the most inside a leaf; NAN where latencies show no leaves */
+    float mates;                   /* that a port has on average */
 };
 
 /* What rates must tell for leaves to be drawn from them. */

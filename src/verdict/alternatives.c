@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "topology/leaf_names.h"
 #include "verdict/rule.h"
 
 #define FALSE_BLAME_CHANCE 1e-3 /* that any healthy port of the rail shows such readings */
@@ -193,10 +194,13 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 {
     const struct fs_rail_survey *rail = charge->rail;
     uint32_t node = charge->item->node;
-    /* Paths that hold sound ports down show that there are leaves, though a few pairings cannot
-     * draw them. */
-    if (!rail->leaves.evident && !rail->leaves.one_distance &&
-        run_of(charge)->mode != FS_MODE_FULL &&
+    /*
+     * Paths that hold sound ports down show that there are leaves, even if they cannot be drawn.
+     * Only a full sweep then shows a port to be slower than such paths.
+     */
+    bool under_paths =
+        run_of(charge)->mode == FS_MODE_FULL && charge->gbps < rail->usual * rail->far_full;
+    if (!rail->leaves.evident && !rail->leaves.one_distance && !under_paths &&
         rail->usual < charge->cases->rails[charge->item->rail].limit)
         return false;
     /* That mate has shown no more, or this reading would have been near. */
@@ -206,14 +210,16 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
         return fs_chance_of_own_leaf(&rail->leaves, count_strangers(charge)) < OWN_LEAF_CHANCE;
     struct fs_band up_to_rate = {0,
                                  fs_spectrum_bin(charge->gbps * charge->tolerance, rail->top_gbps)};
-    for (uint32_t mate = 0; mate < run_of(charge)->node_count; mate++) {
+    for (uint32_t other = 0; other < run_of(charge)->node_count; other++) {
         struct fs_band_counts counts =
-            fs_spectrum_count(&rail->ports[mate].paths[charge->side], up_to_rate);
-        if (mate != node && fs_share_leaf(&rail->leaves, node, mate) &&
-            counts.over > counts.inside && fs_charge_vouched(charge, mate))
+            fs_spectrum_count(&rail->ports[other].paths[charge->side], up_to_rate);
+        charge->marks[other] =
+            other != node && counts.over > counts.inside && fs_charge_vouched(charge, other);
+        if (charge->marks[other] && fs_share_leaf(&rail->leaves, node, other))
             return true;
     }
-    return false;
+    return rail->leaves.in_pieces &&
+           fs_each_leaf_holds_one(run_of(charge), charge->item->rail, node, charge->marks);
 }
 
 /* InfiniBand routes by destination, so what a port receives from other leaves can take one cable.
@@ -244,6 +250,8 @@ static bool is_surely_near(const struct fs_charge *charge)
         return false;
     if (charge->near_by_latency)
         return true;
+    if (charge->swept.far > 0 && fs_paths_stop_at_rate(charge))
+        return false;
     if (leaves->places[charge->item->node].source == FS_LEAF_BY_RATE) {
         if (may_be_misplaced_by_rate(charge))
             return false;

@@ -116,6 +116,9 @@ static void take_port_cells(struct fs_cases *cases)
         const struct fs_cell *cell = &run->cells[i];
         struct fs_rail_cases *own = &cases->rails[cell->rail];
         const uint16_t ends[FS_SIDES] = {cell->src, cell->dst};
+        own->controls += !own->by_node[cell->src] && !own->by_node[cell->dst];
+        if (fs_status_has_rate(cell->status))
+            own->last_worked = cell->step;
         for (unsigned side = 0; fs_cell_is_evidence(run, cell) && side < FS_SIDES; side++) {
             struct fs_port_case *item = own->by_node[ends[side]];
             float *best = &own->retested[ends[side]][side];
@@ -179,6 +182,7 @@ static bool open_cases(struct fs_cases *cases)
     cases->items = calloc(count + 1, sizeof *cases->items);
     for (uint32_t rail = 0; cases->items && rail < run->rail_count; rail++) {
         struct fs_rail_cases *own = &cases->rails[rail];
+        own->last_worked = cases->survey->rails[rail].last_worked;
         own->by_node = calloc(run->node_count + 1, sizeof(struct fs_port_case *));
         own->retested = calloc(run->node_count + 1, sizeof *own->retested);
         if (!own->by_node || !own->retested)

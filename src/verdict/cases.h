@@ -23,6 +23,7 @@ enum fs_doubt {
     FS_DOUBT_NONE,
     FS_DOUBT_PARTNERS, /* none of them has shown more */
     FS_DOUBT_CHANCE,   /* too few readings or partners agree */
+    FS_DOUBT_RAIL,     /* nothing on its rail has worked since it stopped */
     FS_DOUBT_WITNESS,  /* the partner with which it once did better has not been asked again */
     FS_DOUBT_PAUSES,   /* its switch holds it back */
     FS_DOUBT_CUT_OFF,  /* it reaches another failing port, so a link beyond them is broken */
@@ -73,9 +74,11 @@ struct fs_rail_cases {
     struct fs_trials paths[FS_RETESTED_PATHS];
     bool bad_again[FS_RETESTED_PATHS]; /* in retests, which makes candidates of the path's ends */
     uint32_t healthy_ports;
-    float gain;  /* of sound ports in one direction alone, over full duplex */
-    float noise; /* the sweep's, unless retests were steadier */
-    float limit; /* a port is blamed only under this share */
+    uint32_t controls;    /* retests between two of them */
+    uint32_t last_worked; /* the last step in which any pair moved data */
+    float gain;           /* of sound ports in one direction alone, over full duplex */
+    float noise;          /* the sweep's, unless retests were steadier */
+    float limit;          /* a port is blamed only under this share */
 };
 
 struct fs_cases {

@@ -112,6 +112,10 @@ static void report_oversubscription(struct fs_judge *judge, uint32_t index, floa
     if (leaves->complete && leaves->count > 1)
         fs_judge_evidence(judge, finding, "%u leaves, %s", leaves->count,
                           leaves->listed >= leaves->placed ? "from the topology" : "inferred");
+    else if (!leaves->complete)
+        fs_judge_evidence(judge, finding,
+                          "the leaves are not known, so one with slow uplinks could hide in this; "
+                          "give --topology or --fabric");
     if (odd)
         FS_COPY(finding->next_step, "Check the links between these switches.");
 }

@@ -182,6 +182,14 @@ double fs_lookalikes_by_chance(const struct fs_charge *charge, bool all_far)
     return fmax(expected, swept + retested == 0) * pow(chance_of_near_dip(charge, near), inside);
 }
 
+bool fs_paths_stop_at_rate(const struct fs_charge *charge)
+{
+    struct fs_band_counts near = {0};
+    struct fs_band_counts far = count_sweep(charge, band_of(charge));
+    add_counts(&far, count_retests(charge, band_of(charge), &near));
+    return far.over <= MOST_DIPS * far.inside;
+}
+
 bool fs_paths_give_rate(const struct fs_charge *charge)
 {
     struct fs_band_counts counts = count_sweep(charge, band_of(charge));
@@ -207,6 +215,8 @@ bool fs_has_worse_paths(const struct fs_charge *charge)
     }
     if (lower < 2 || 3 * lower < cells)
         return false;
+    if (lower == cells)
+        return true;
     struct fs_band lowest = {0, 0};
     uint32_t counted = bins[0];
     while (2 * counted < lower)

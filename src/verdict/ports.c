@@ -26,6 +26,8 @@ static const struct {
     [FS_DOUBT_PARTNERS] = {", but no partner has shown more, so either end may be slow",
                            "Test it with --nodes, against two nodes that are known to be fast."},
     [FS_DOUBT_CHANCE] = {", in too few readings to be sure", RECHECK},
+    [FS_DOUBT_RAIL] = {", and no other pair on its rail has worked since",
+                       "Check this rail's switch, and sweep again."},
     [FS_DOUBT_WITNESS] = {", and not retested with the partner with which it did better", RECHECK},
     [FS_DOUBT_PAUSES] = {", which the pauses that it receives account for", RECHECK},
     [FS_DOUBT_CUT_OFF] = {"", RECHECK},
@@ -245,8 +247,11 @@ static bool report_recovered(const struct subject *subject)
     } else if (duplex->outcome != FS_CLEARED && port->slow_beyond_chance) {
         finding = add(subject, FS_SUSPECTS, FS_KIND_PARTLY_SLOW, sides, RECHECK);
         finding->gbps = lowest_of(port->median, finding->direction);
-        if (sides) describe_rate(finding, " as a rule, though it reaches the full rate with some partners");
-else fs_finding_describe(finding, "slow with most partners outside its leaf");
+        if (sides)
+            describe_rate(finding,
+                          " as a rule, though it reaches the full rate with some partners");
+        else
+            fs_finding_describe(finding, "slow with most partners outside its leaf");
     } else if (duplex->count > 0 && sides && port->concerns != FS_SLOW_LATELY && !port->dips &&
                !port->slow_spells && !port->high_latency) {
         finding = add(subject, FS_NOTES, FS_KIND_TRANSIENT, sides, "");

@@ -98,6 +98,19 @@ static bool owes_witness(const struct fs_charge *charge, const struct fs_trials 
            !fs_times_met(trials, (uint32_t)witness);
 }
 
+/* Whether partners are known to work only from before this port's last run of failures. */
+static bool rail_may_have_died(const struct fs_charge *charge)
+{
+    const struct fs_edge *first = charge->port->edges[charge->side];
+    const struct fs_edge *end = first + charge->port->edge_count[charge->side];
+    const struct fs_edge *failing = end;
+    while (failing > first && !fs_status_has_rate(failing[-1].status))
+        failing--;
+    uint32_t last_worked = rail_cases(charge)->last_worked;
+    return charge->gbps == 0 && first < end &&
+           (failing < end ? last_worked < failing->step : last_worked <= end[-1].step);
+}
+
 static enum fs_doubt find_doubt(struct fs_charge *charge, const struct fs_trials *trials)
 {
     const struct fs_port_survey *port = charge->port;
@@ -119,7 +132,7 @@ static enum fs_doubt find_doubt(struct fs_charge *charge, const struct fs_trials
                retested_with < 2) {
         return FS_DOUBT_CHANCE;
     }
-    return fs_other_explanation(charge);
+    return rail_may_have_died(charge) ? FS_DOUBT_RAIL : fs_other_explanation(charge);
 }
 
 /* Only the sides that the sweep left in doubt are charged. */
@@ -139,6 +152,7 @@ static bool retests_can_lift(const struct fs_charge *charge, const struct fs_tri
     if (trials->wanted != FS_NONE)
         return trials->count < FS_COUNT(trials->items);
     switch (trials->doubt) {
+    case FS_DOUBT_RAIL:
     case FS_DOUBT_PAUSES:
     case FS_DOUBT_CUT_OFF:
     case FS_DOUBT_MAJORITY:

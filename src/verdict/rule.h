@@ -48,6 +48,9 @@ bool fs_met_everyone(const struct fs_charge *charge);
  */
 double fs_lookalikes_by_chance(const struct fs_charge *charge, bool all_far);
 
+/* Whether no path between leaves has been seen to give more, but for stray readings. */
+bool fs_paths_stop_at_rate(const struct fs_charge *charge);
+
 /* Whether paths gave this rate to faster ports, more than once. */
 bool fs_paths_give_rate(const struct fs_charge *charge);
 

@@ -52,6 +52,14 @@ def test_noise_widens_the_threshold_only_so_far(tmp_path, percent, status):
     assert judge_cells(tmp_path, cells)["status"] == status
 
 
+@pytest.mark.parametrize("nodes", [3, 4, 5])
+def test_a_rail_that_dies_is_no_ports_fault(db, nodes):
+    assert judge(db, f"--nodes {nodes} --rails 2 --fault dies:all:1")["status"] == "attention"
+    for node in range(nodes):
+        verdict = judge(db, f"--nodes {nodes} --fault dead:{node}")
+        assert named(verdict) == [("stragglers", "unreachable", f"gpu{node}", 0)]
+
+
 def test_two_nodes_that_differ_by_direction_are_not_healthy(db):
     assert judge(db, "--nodes 2 --fault tx:0:0:0.5")["status"] == "attention"
 

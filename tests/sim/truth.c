@@ -165,12 +165,27 @@ static bool has_sound_leaves(const struct sim_truth *truth, uint32_t rail)
     return false;
 }
 
+/* Whether two healthy ports met, and so showed what the slow ones should reach. */
+static bool shows_full_rate(const struct sim_truth *truth, uint32_t node, uint32_t rail)
+{
+    for (uint32_t a = 0; a < truth->fabric->nodes; a++)
+        for (uint32_t b = 0; b < a; b++)
+            if (*swept(truth, a, b, rail) && is_fit_partner(truth, node, a, rail) &&
+                is_fit_partner(truth, node, b, rail))
+                return true;
+    return false;
+}
+
 bool sim_ran_sick(const struct sim_truth *truth, uint32_t node, uint32_t rail)
 {
     const struct sim_port *port = sim_port(truth->fabric, node, rail);
     const struct sim_leaf *leaf = sim_leaf(truth->fabric, node, rail);
     bool dead = port->fault == SIM_DEAD || port->fault == SIM_STALLED || port->fault == SIM_DIES;
     if (!sim_was_measured(truth, node, rail))
+        return false;
+    /* An import knows no link speeds to go by. */
+    if (truth->run->source == FS_SOURCE_IMPORT && port->fault <= SIM_RX &&
+        !shows_full_rate(truth, node, rail))
         return false;
     /* Among cards of half the speed, a node's only link that has trained down runs as its like do.
      */
