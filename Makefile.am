@@ -54,6 +54,7 @@ include render/local.am
 include cordon/local.am
 include launch/local.am
 include man/local.am
+include src/switches/local.am
 include completion/local.am
 include tests/package/local.am
 include tests/local.am

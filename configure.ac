@@ -40,6 +40,24 @@ AS_IF([test "x$enable_sweep" = xyes], [
 ])
 AM_CONDITIONAL([SWEEP], [test "x$enable_sweep" = xyes])
 
+dnl FS_WAY_IN(PREFIX, option, pkg-config modules, Debian packages, further test)
+AC_DEFUN([FS_WAY_IN], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [build fabsweep-switches without --$2])])
+  have_$2=no
+  AS_IF([test "x$with_$2" != xno && $5], [PKG_CHECK_MODULES([$1], [$3], [have_$2=yes], [:])])
+  AS_CASE([$have_$2:$with_$2],
+    [yes:*], [AC_DEFINE([HAVE_$1], [1], [fabsweep-switches has --$2])],
+    [no:yes], [AC_MSG_ERROR([--with-$2 needs $4])],
+    [no:], [AC_MSG_WARN([fabsweep-switches will have no --$2, which needs $4])])
+  AM_CONDITIONAL([$1], [test "x$have_$2" = xyes])])
+
+AC_CHECK_PROGS([PROTOC_C], [protoc-c])
+FS_WAY_IN([SNMP], [snmp], [netsnmp], [libsnmp-dev], [true])
+FS_WAY_IN([GNMI], [gnmi], [libcurl >= 7.66 libprotobuf-c],
+  [libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler], [test -n "$PROTOC_C"])
+FS_WAY_IN([INFINIBAND], [infiniband], [libibnetdisc libibmad libibumad],
+  [libibnetdisc-dev libibmad-dev libibumad-dev], [true])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
   [have_cmocka=no; AC_MSG_WARN([make check needs the package libcmocka-dev])])
 AM_CONDITIONAL([CMOCKA], [test "x$have_cmocka" = xyes])

@@ -1,4 +1,4 @@
-# Bash completion for fabsweep, fabsweep-run, fabsweep-launch and fabsweep-cordon.
+# Bash completion for fabsweep and the fabsweep-* programs.
 # Commands, options and choices come from each program's --help, so they cannot go stale.
 # shellcheck shell=bash
 
@@ -65,7 +65,7 @@ _fabsweep() {
     previous=${COMP_WORDS[COMP_CWORD - 2]}
   fi
 
-  if [[ $program != *fabsweep ]]; then
+  if [[ $program != *fabsweep && $program != *-switches ]]; then
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
       [[ $word != -- || $program != *-launch ]] || program=${program%-launch}-run
     done
@@ -83,4 +83,4 @@ _fabsweep() {
   return 0
 }
 
-complete -F _fabsweep fabsweep fabsweep-run fabsweep-launch fabsweep-cordon
+complete -F _fabsweep fabsweep fabsweep-run fabsweep-launch fabsweep-cordon fabsweep-switches

@@ -79,3 +79,45 @@ bool fs_staging_end(struct fs_staging *staging, bool succeeded, struct fs_error 
     *staging = (struct fs_staging){0};
     return succeeded;
 }
+
+static bool write_in_place(const char *path, fs_file_writer *write, const void *context,
+                           struct fs_error *error)
+{
+    FILE *stream = fopen(path, "ae");
+    if (!stream)
+        return cannot_write(path, error);
+    bool done = write(stream, context, error) && fs_flush(stream, path, error);
+    fclose(stream);
+    return done;
+}
+
+struct replacement {
+    fs_file_writer *write;
+    const void *context;
+    mode_t mode;
+};
+
+static bool write_with_mode(FILE *stream, const void *context, struct fs_error *error)
+{
+    const struct replacement *replacement = context;
+    /* A file system without modes refuses this, and loses nothing by it. */
+    (void)fchmod(fileno(stream), replacement->mode & 0777);
+    return replacement->write(stream, replacement->context, error);
+}
+
+bool fs_replace_file(const char *path, fs_file_writer *write, const void *context,
+                     struct fs_error *error)
+{
+    struct stat status;
+    struct fs_staging staging = {0};
+    if (stat(path, &status) != 0)
+        return fs_staging_end(&staging, fs_staging_add(&staging, path, write, context, error),
+                              error);
+    if (!S_ISREG(status.st_mode) || strcmp(path, "/dev/stdout") == 0)
+        return write_in_place(path, write, context, error);
+    char resolved[PATH_MAX];
+    bool done =
+        fs_staging_add(&staging, realpath(path, resolved) ? resolved : path, write_with_mode,
+                       &(struct replacement){write, context, status.st_mode}, error);
+    return fs_staging_end(&staging, done, error);
+}

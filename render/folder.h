@@ -29,4 +29,8 @@ bool fs_staging_add(struct fs_staging *staging, const char *path, fs_file_writer
 /* Moves the files into place in their order if `succeeded`, else removes them. Empties it. */
 bool fs_staging_end(struct fs_staging *staging, bool succeeded, struct fs_error *error);
 
+/* Replaces one file in one step, and keeps its mode. A device or a pipe is written to instead. */
+bool fs_replace_file(const char *path, fs_file_writer *write, const void *context,
+                     struct fs_error *error);
+
 #endif

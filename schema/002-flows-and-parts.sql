@@ -15,28 +15,50 @@ CREATE TABLE attachments (
     PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
 
--- What has counters, other than a host's port.
-CREATE TABLE counted_parts (
-    id   INTEGER PRIMARY KEY,
-    run  INTEGER NOT NULL,
-    kind TEXT NOT NULL,
-    name TEXT NOT NULL,
-    port TEXT NOT NULL,
-    UNIQUE (run, kind, name, port)
-);
-
--- A switch's counters lag by seconds, so these are kept by time and not by step.
-CREATE TABLE part_deltas (
-    run          INTEGER NOT NULL,
-    ended_ms     INTEGER NOT NULL, -- Unix milliseconds
-    part         INTEGER NOT NULL,
-    signal       INTEGER NOT NULL,
-    priority     INTEGER NOT NULL, -- this and the rest as in `counters`
-    state        INTEGER NOT NULL,
-    delta        INTEGER NOT NULL,
-    milliseconds INTEGER NOT NULL,
-    PRIMARY KEY (run, ended_ms, part, signal, priority)
+CREATE TABLE switches (
+    run        INTEGER NOT NULL,
+    switch     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    access     TEXT NOT NULL,
+    problem    TEXT,
+    reads      INTEGER NOT NULL,
+    failures   INTEGER NOT NULL,
+    seconds    REAL NOT NULL, -- between reads, as planned
+    first_read REAL,
+    last_read  REAL,
+    PRIMARY KEY (run, switch)
 ) WITHOUT ROWID;
+
+CREATE TABLE switch_ports (
+    run     INTEGER NOT NULL,
+    port    INTEGER NOT NULL,
+    switch  INTEGER NOT NULL,
+    name    TEXT NOT NULL,    -- '' for the switch itself
+    signals INTEGER NOT NULL, -- bit N is set where signal N could be read
+    PRIMARY KEY (run, port)
+) WITHOUT ROWID;
+
+-- Sparse: a counter with no row did not move, and a level holds until its next row.
+CREATE TABLE samples (
+    run          INTEGER NOT NULL,
+    at_ms        INTEGER NOT NULL, -- Unix milliseconds
+    port         INTEGER NOT NULL,
+    signal       INTEGER NOT NULL,
+    number       INTEGER NOT NULL, -- the priority, queue or lane plus 1; 0 for none
+    state        INTEGER NOT NULL, -- as in the view switch_samples
+    value        NUMERIC NOT NULL,
+    milliseconds INTEGER NOT NULL,
+    PRIMARY KEY (run, at_ms, port, signal, number)
+) WITHOUT ROWID;
+
+CREATE TABLE switch_signals (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+INSERT INTO switch_signals VALUES
+    (0, 'rx_bytes'), (1, 'tx_bytes'), (2, 'pause_rx_frames'), (3, 'pause_tx_frames'),
+    (4, 'xmit_wait'), (5, 'ecn_marks'), (6, 'rx_discards'), (7, 'tx_discards'), (8, 'queue_drops'),
+    (9, 'rx_errors'), (10, 'crc_errors'), (11, 'symbol_errors'), (12, 'fec_uncorrectable'),
+    (13, 'link_flaps'), (14, 'queue_bytes'), (15, 'queue_peak_bytes'), (16, 'buffer_bytes'),
+    (17, 'rx_dbm'), (18, 'tx_dbm'), (19, 'celsius'), (20, 'pre_fec_ber'), (21, 'link_up'),
+    (22, 'link_gbps'), (23, 'answered');
 
 -- Pruned runs whose rows are still being removed, a portion at a time.
 CREATE TABLE removals (run INTEGER PRIMARY KEY);
@@ -107,13 +129,33 @@ UNION ALL
 SELECT run, name, NULL, leaf FROM nodes
 WHERE leaf NOT NULL AND (run, node) NOT IN (SELECT run, node FROM attachments);
 
-CREATE VIEW part_counters AS
-SELECT k.run, p.kind, p.name, nullif(p.port, '') AS port, k.ended_ms / 1e3 AS ended_at,
-       g.name AS signal, nullif(k.priority, 0) - 1 AS priority,
-       CASE k.state WHEN 0 THEN 'counted' WHEN 1 THEN 'saturated' WHEN 2 THEN 'reset'
-            ELSE 'unreadable' END AS state,
-       CASE k.state WHEN 0 THEN k.delta END AS delta, k.milliseconds / 1e3 AS seconds
-FROM part_deltas k JOIN counted_parts p ON p.id = k.part JOIN signals g ON g.id = k.signal;
+-- The released view lists sweeps and imports alone, so that its last row is still the newest of them.
+DROP VIEW run_list;
+CREATE VIEW run_list AS
+SELECT id AS run, source, mode, finished, started_at, measured_at, version,
+       node_count AS nodes, rail_count AS rails
+FROM runs WHERE mode != 'watch';
+
+CREATE VIEW watch_list AS
+SELECT id AS run, source, finished, started_at, measured_at FROM runs WHERE mode = 'watch';
+
+CREATE VIEW switch_list AS
+SELECT run, name AS switch, access, reads, failures, problem, first_read, last_read FROM switches;
+
+CREATE VIEW switch_port_signals AS
+SELECT p.run, s.name AS switch, nullif(p.name, '') AS port, g.name AS signal
+FROM switch_ports p JOIN switches s USING (run, switch) JOIN switch_signals g ON p.signals >> g.id & 1;
+
+CREATE VIEW switch_samples AS
+SELECT k.run, k.at_ms / 1e3 AS read_at, s.name AS switch, nullif(p.name, '') AS port,
+       g.name AS signal, nullif(k.number, 0) - 1 AS number,
+       CASE k.state WHEN 0 THEN 'read' WHEN 1 THEN 'wrapped' WHEN 2 THEN 'saturated'
+            WHEN 3 THEN 'reset' WHEN 4 THEN 'absent' ELSE 'stale' END AS state,
+       CASE WHEN k.state < 2 THEN k.value END AS value, nullif(k.milliseconds, 0) / 1e3 AS seconds
+FROM samples k
+JOIN switch_ports p USING (run, port)
+JOIN switches s ON s.run = p.run AND s.switch = p.switch
+JOIN switch_signals g ON g.id = k.signal;
 
 -- The cabling that a run was given: switches, hosts or their cards, and both ends of each cable.
 CREATE TABLE devices (

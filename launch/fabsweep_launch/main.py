@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import shutil
@@ -9,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import interrupt, network
+from . import interrupt, network, switches
 from .console import LaunchError, say
 from .database import Database
 from .hosts import Host
@@ -67,15 +68,14 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
         )
     environment = dict(os.environ)  # before Slurm's variables may be taken out of it
     mpirun = _prepare_mpirun(options, mpirun_words, hosts, slurm)
-    with tempfile.TemporaryDirectory(prefix="fabsweep-launch-") as scratch:
-        if options.prove is not None:
-            itself = [sys.executable, sys.argv[0], *without_proof(words), "--", *sweep_words]
-            proof = Proof(Launcher(itself, environment), mpirun, hosts, slurm, Path(scratch))
-            rounds = DEFAULT_ROUNDS if options.rounds is None else options.rounds
-            return proof.run(Path(options.prove).absolute(), rounds, version)
-        supervisor = Supervisor(
-            options, request, mpirun, program, database, hosts, slurm, Path(scratch)
-        )
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fabsweep-launch-")))
+        supervisor = Supervisor(options, request, mpirun, program, database, hosts, slurm, scratch)
+        if options.switch_words():
+            reader = _find_program("fabsweep-switches", programs)
+            supervisor.watch = switches.Watch(reader, options.switch_words(), database, scratch)
+            if cabling := stack.enter_context(supervisor.watch.running()):
+                request.offer_cabling(str(cabling))
         return supervisor.run()
 
 

@@ -19,7 +19,7 @@ from .options import MCA_OPTIONS, option_name
 RANK_SCRIPT = Path(__file__).resolve().with_name("rank.sh")
 FORWARDED_PREFIXES = ("NCCL_IB_", "NCCL_CONF_FILE", "FABSWEEP_")
 NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "FABSWEEP_SLURM_NAME", "K8S_NODE_NAME", "NODE_NAME")
-SECRETS = ("FABSWEEP_NOTIFY_URL",)  # the hook's, and no rank's business
+SECRETS = ("FABSWEEP_NOTIFY_URL", "FABSWEEP_M_KEY")  # no rank's business
 VERSION_SECONDS = 60
 SPARE_DESCRIPTORS = 1024
 DESCRIPTORS_PER_RANK = 8  # a socket for a remote one; pipes too for a local one

@@ -45,6 +45,17 @@ class Options:
     launch_timeout: float = 90
     heartbeat_timeout: float = 30
     probe_timeout: float = 60
+    snmp: str | None = None
+    gnmi: str | None = None
+    infiniband: bool = False
+
+    def switch_words(self) -> list[str]:
+        """How fabsweep-switches is to reach the switches. Empty if it is not."""
+        for flag, listed in (("--snmp", self.snmp), ("--gnmi", self.gnmi)):
+            if listed is not None:
+                return [flag, listed]
+        return ["--infiniband"] * self.infiniband
+
     prove: str | None = None
     rounds: int | None = None
 
@@ -101,6 +112,10 @@ def _parser(version: str) -> _Parser:
         help="compare with ib_write_bw on two hosts, and save what was read there in this file",
     )
     add("--rounds", metavar="N", type=_count, help=f"of --prove (default: {DEFAULT_ROUNDS})")
+    way_in = parser.add_mutually_exclusive_group().add_argument
+    way_in("--snmp", metavar="LIST", help="take cabling and counters from these switches")
+    way_in("--gnmi", metavar="LIST", help="the same by gNMI; see fabsweep-switches(1)")
+    way_in("--infiniband", action="store_true", help="the same from this machine's subnet")
     add("--version", action="version", version=f"fabsweep-launch {version}")
     return parser
 

@@ -50,6 +50,11 @@ class Request:
         self._words = kept
         return value
 
+    def offer_cabling(self, path: str) -> None:
+        """The user's own files come first."""
+        if not self._has("--fabric"):
+            self._words += ["--fabric", path]
+
     def without_excluded(self, hosts: list[Host]) -> list[Host]:
         """
         A host is often excluded because it is dead, so start nothing there. A resumed run must

@@ -18,6 +18,7 @@ from .options import Options
 from .probe import Probe, Prober
 from .request import Request
 from .slurm import Slurm
+from .switches import Watch
 
 EXIT_ATTENTION = 3
 MAX_UNEXPLAINED = 2  # restarts in a row with no host to blame
@@ -37,6 +38,7 @@ class Supervisor:
     hosts: list[Host]
     slurm: Slurm
     scratch: Path
+    watch: Watch | None = None
     run_id: int | None = None
     dropped: dict[Host, str] = field(default_factory=dict)
     _failed_check: bool = False
@@ -60,6 +62,8 @@ class Supervisor:
             if self.dropped:
                 say(f"dropped: {', '.join(str(host) for host in self.dropped)}")
         if self.run_id is not None:
+            if self.watch:
+                self.watch.add_to(self.run_id)
             return self.database.print_verdict(self.run_id, self.request.wants_json)
         return EXIT_ATTENTION if self.dropped or self._failed_check else 0
 

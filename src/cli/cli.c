@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-#include <sys/stat.h>
-
 #define DATABASE_OPTION                                                                    \
     {                                                                                      \
         .name = "db", .type = FS_OPTION_TEXT, .offset = offsetof(struct fs_selection, db), \
@@ -43,12 +41,4 @@ void fs_loaded_clear(struct fs_loaded *loaded)
     fs_run_destroy(loaded->run);
     fs_store_close(loaded->store);
     *loaded = (struct fs_loaded){0};
-}
-
-bool fs_check_output(const char *path, const char *db, struct fs_error *error)
-{
-    struct stat output, database;
-    bool same = stat(path, &output) == 0 && stat(db, &database) == 0 &&
-                output.st_dev == database.st_dev && output.st_ino == database.st_ino;
-    return !same || FS_FAIL(error, "--out %s is the database itself; give another path", path);
 }

@@ -2,19 +2,9 @@
 #ifndef FS_CLI_CLI_H
 #define FS_CLI_CLI_H
 
-#include "base/options.h"
 #include "store/catalog.h"
+#include "text/program.h"
 #include "verdict/verdict.h"
-
-struct fs_subcommand {
-    const char *name;
-    const char *brief; /* its line in `fabsweep --help` */
-    struct fs_command command;
-    size_t values_size; /* of the struct that the option groups fill */
-    /* FS_EXIT_USAGE means that `error` is set. main prints it, and checks standard output. */
-    enum fs_exit_code (*run)(const void *values, const struct fs_arguments *arguments,
-                             struct fs_error *error);
-};
 
 extern const struct fs_subcommand fs_verdict_subcommand;
 extern const struct fs_subcommand fs_status_subcommand;
@@ -54,13 +44,5 @@ struct fs_loaded {
 bool fs_load(const struct fs_selection *selection, const struct fs_verdict_options *options,
              struct fs_loaded *loaded, struct fs_error *error);
 void fs_loaded_clear(struct fs_loaded *loaded);
-
-/* Refuses an output file that is the database, by any name. */
-bool fs_check_output(const char *path, const char *db, struct fs_error *error);
-
-static inline enum fs_exit_code fs_exit_for(bool done)
-{
-    return done ? FS_EXIT_OK : FS_EXIT_USAGE;
-}
 
 #endif

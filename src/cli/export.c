@@ -1,10 +1,7 @@
 #include "formats/export.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -55,44 +52,14 @@ static const struct fs_option_group groups[] = {
 struct job {
     const struct format *format;
     struct fs_export export;
-    const struct stat *replaced; /* or NULL */
 };
 
 static bool write_export(FILE *stream, const void *context, struct fs_error *error)
 {
     const struct job *job = context;
-    /* A file system without modes refuses this, and loses nothing by it. */
-    if (job->replaced)
-        (void)fchmod(fileno(stream), job->replaced->st_mode & 0777);
     struct fs_export export = job->export;
     export.stream = stream;
     return job->format->write(&export, error);
-}
-
-static bool write_in_place(const char *path, const struct job *job, struct fs_error *error)
-{
-    FILE *stream = fopen(path, "ae");
-    if (!stream)
-        return FS_FAIL(error, "cannot write %s: %s", path, strerror(errno));
-    bool done = write_export(stream, job, error) && fs_flush(stream, path, error);
-    fclose(stream);
-    return done;
-}
-
-/* A device or a pipe cannot be replaced, and a link is followed to its file. */
-static bool write_file(const char *path, struct job job, struct fs_error *error)
-{
-    struct stat status;
-    char resolved[PATH_MAX];
-    if (stat(path, &status) == 0) {
-        if (!S_ISREG(status.st_mode) || strcmp(path, "/dev/stdout") == 0)
-            return write_in_place(path, &job, error);
-        job.replaced = &status;
-        path = realpath(path, resolved) ? resolved : path;
-    }
-    struct fs_staging staging = {0};
-    bool done = fs_staging_add(&staging, path, write_export, &job, error);
-    return fs_staging_end(&staging, done, error);
 }
 
 static bool put_export(const struct values *values, struct fs_export export, struct fs_error *error)
@@ -101,7 +68,7 @@ static bool put_export(const struct values *values, struct fs_export export, str
     if (!values->out || strcmp(values->out, "-") == 0)
         return write_export(stdout, &job, error);
     return fs_check_output(values->out, values->selection.db, error) &&
-           write_file(values->out, job, error);
+           fs_replace_file(values->out, write_export, &job, error);
 }
 
 static void warn_if_partial(int64_t run_id, bool finished)

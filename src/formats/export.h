@@ -27,6 +27,9 @@ fs_exporter fs_export_prometheus, fs_export_hostfile, fs_export_slurm_exclude;
 /* Prints hosts in order, as ranges or one a line. The set is fit only for clearing afterwards. */
 bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct fs_error *error);
 
+/* Writes ,name="value" with the value escaped. */
+void fs_prometheus_label(FILE *stream, const char *name, const char *value);
+
 /* Private to the exporters. */
 
 /* Visits the readings that the export selects, and stops early once a write has failed. */

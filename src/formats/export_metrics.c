@@ -52,6 +52,18 @@ struct marks {
     bool faulty, broken, unacknowledged;
 };
 
+void fs_prometheus_label(FILE *stream, const char *name, const char *value)
+{
+    struct fs_safe_text safe = fs_safe(value);
+    fprintf(stream, ",%s=\"", name);
+    for (const char *at = safe.text; *at; at++) {
+        if (*at == '\\' || *at == '"')
+            fputc('\\', stream);
+        fputc(*at, stream);
+    }
+    fputc('"', stream);
+}
+
 static void put_header(const struct fs_export *export, const char *name, const char *help)
 {
     fprintf(export->stream, "# HELP fabsweep_%s %s\n# TYPE fabsweep_%s gauge\n", name, help, name);
@@ -63,16 +75,8 @@ static void put_sample(const struct fs_export *export, const struct fs_digest *r
 {
     FILE *stream = export->stream;
     fprintf(stream, "fabsweep_%s{source=\"%s\"", name, fs_source_names[run->head.run.source]);
-    for (; labels && *labels; labels += 2) {
-        struct fs_safe_text safe = fs_safe(labels[1]);
-        fprintf(stream, ",%s=\"", labels[0]);
-        for (const char *at = safe.text; *at; at++) {
-            if (*at == '\\' || *at == '"')
-                fputc('\\', stream);
-            fputc(*at, stream);
-        }
-        fputc('"', stream);
-    }
+    for (; labels && *labels; labels += 2)
+        fs_prometheus_label(stream, labels[0], labels[1]);
     fprintf(stream, value >= 1 ? "} %.0f\n" : "} %.6g\n", value);
 }
 

@@ -19,6 +19,7 @@ struct fs_device {
     char name[FS_DEVICE_NAME_SIZE];
     uint64_t guid;
     bool is_switch;
+    bool unread;    /* discovery asked it and got no answer; not stored */
     uint8_t *exits; /* InfiniBand's forwarding table: by LID, a port's number or FS_NO_EXIT */
     uint32_t exit_count;
 };
@@ -45,6 +46,7 @@ struct fs_fabric {
     size_t device_count, device_capacity;
     struct fs_cable *cables;
     size_t cable_count, cable_capacity;
+    bool discovered; /* not stored */
 };
 
 /* Returns the new device's number, or -1. Both refuse to grow past the limits. */

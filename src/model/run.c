@@ -10,11 +10,11 @@
 #include "base/text.h"
 #include "config.h"
 
-const char *const fs_source_names[FS_SOURCE_COUNT] = {"rdma-hardware", "soft-roce", "tcp", "import",
-                                                      "simulation"};
-const char *const fs_source_titles[FS_SOURCE_COUNT] = {"RDMA hardware", "Soft-RoCE", "TCP",
-                                                       "import", "simulation"};
-const char *const fs_mode_names[FS_MODE_COUNT] = {"full", "quick", "nodes"};
+const char *const fs_source_names[FS_SOURCE_COUNT] = {"rdma-hardware", "soft-roce",  "tcp",
+                                                      "import",        "simulation", "switches"};
+const char *const fs_source_titles[FS_SOURCE_COUNT] = {
+    "RDMA hardware", "Soft-RoCE", "TCP", "import", "simulation", "switch counters"};
+const char *const fs_mode_names[FS_MODE_COUNT] = {"full", "quick", "nodes", "watch"};
 const char *const fs_node_state_names[FS_NODE_STATE_COUNT] = {"ok", "unusable", "unresponsive",
                                                               "excluded"};
 const char *const fs_port_state_names[FS_PORT_STATE_COUNT] = {"absent",   "ok",   "down",

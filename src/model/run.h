@@ -25,6 +25,7 @@ enum fs_source {
     FS_SOURCE_TCP,
     FS_SOURCE_IMPORT,
     FS_SOURCE_SIMULATION,
+    FS_SOURCE_SWITCHES, /* their counters alone */
     FS_SOURCE_COUNT,
 };
 
@@ -32,6 +33,7 @@ enum fs_mode {
     FS_MODE_FULL,
     FS_MODE_QUICK,
     FS_MODE_NODES, /* only the nodes marked `target`, against a few partners */
+    FS_MODE_WATCH, /* no nodes and no traffic, only samples of switches */
     FS_MODE_COUNT,
 };
 

@@ -24,7 +24,5 @@ const char *const fs_signal_names[FS_SIGNAL_COUNT] = {
     [FS_SIGNAL_HOST_DISCARDS] = "host_discards",
     [FS_SIGNAL_MODULE_FAULTS] = "module_faults",
 };
-
-const char *const fs_counted_kind_names[FS_COUNTED_KIND_COUNT] = {"switch", "switch-port", "cable"};
 const char *const fs_delta_state_names[FS_DELTA_UNREADABLE + 1] = {"counted", "saturated", "reset",
                                                                    "unreadable"};

@@ -62,22 +62,4 @@ struct fs_counter {
     uint8_t rail;
 };
 
-enum fs_counted_kind {
-    FS_COUNTED_SWITCH,
-    FS_COUNTED_SWITCH_PORT,
-    FS_COUNTED_CABLE, /* named by the switch and port at one end */
-    FS_COUNTED_KIND_COUNT,
-};
-
-extern const char *const fs_counted_kind_names[FS_COUNTED_KIND_COUNT];
-
-/* A change on a part that is not a host's port. It lags, so it has a time in place of steps. */
-struct fs_part_counter {
-    enum fs_counted_kind kind;
-    const char *name, *port; /* as the fabric's source gives them; no port is "" */
-    struct fs_delta delta;
-    double ended_at;      /* Unix seconds */
-    uint64_t nanoseconds; /* between the two samples */
-};
-
 #endif

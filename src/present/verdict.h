@@ -8,6 +8,8 @@
 #include "verdict/verdict.h"
 
 json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run); /* or NULL */
+json_t *fs_finding_json(const struct fs_verdict *verdict, const struct fs_finding *finding,
+                        const struct fs_run *run);
 void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
 void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
                                FILE *stream); /* the lists alone */

@@ -114,14 +114,23 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
     /* clang-format on */
 }
 
+json_t *fs_finding_json(const struct fs_verdict *verdict, const struct fs_finding *finding,
+                        const struct fs_run *run)
+{
+    json_t *object = with_cables(finding_json(finding, run), verdict, &finding->cables);
+    if (finding->began_at > 0)
+        object = fs_json_set(fs_json_set(object, "began_at", json_real(finding->began_at)),
+                             "ended_at", json_real(finding->ended_at));
+    return object;
+}
+
 static json_t *list_json(const struct fs_verdict *verdict, const struct fs_run *run,
                          enum fs_finding_list list)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < verdict->finding_count; i++)
         if (verdict->findings[i].list == list)
-            array = append(array, with_cables(finding_json(&verdict->findings[i], run), verdict,
-                                              &verdict->findings[i].cables));
+            array = append(array, fs_finding_json(verdict, &verdict->findings[i], run));
     return array;
 }
 
@@ -140,6 +149,10 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         "cables_tested", (json_int_t)(in_state[FS_CABLE_SOUND] + in_state[FS_CABLE_BAD]),
         "cables_sound", (json_int_t)in_state[FS_CABLE_SOUND],
         "cables_limit", verdict->cables.limit);
+    if (verdict->switches_asked > 0)
+        coverage = fs_json_set(
+            fs_json_set(coverage, "switches_asked", json_integer((json_int_t)verdict->switches_asked)),
+            "switches_read", json_integer((json_int_t)verdict->switches_read));
     return json_pack("{si sI ss so so so so so so ss ss sf sf so so}",
         "format", FORMAT,
         "run", (json_int_t)run->id,

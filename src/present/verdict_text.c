@@ -78,6 +78,8 @@ static void print_finding(const struct fs_verdict *verdict, const struct fs_find
     fputc('\n', stream);
     print_members(finding, run, stream);
     print_line(stream, "cause: ", fs_finding_cause(finding));
+    print_line(stream,
+               "began: ", finding->began_at > 0 ? fs_time_text(finding->began_at).text : "");
     print_line(stream, "part: ", finding->part);
     print_cables(verdict, &finding->cables, stream);
     for (size_t i = 0; i < finding->evidence_count; i++)
@@ -142,7 +144,7 @@ static void print_cable_coverage(const struct fs_verdict_cables *cables, FILE *s
     fprintf(stream, "%s%s\n", cables->limit ? "; " : "", cables->limit ? cables->limit : "");
 }
 
-void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
 {
     fprintf(stream, "Run %" PRId64 " (%s, %s%s): %u node%s, %u rail%s, ", run->id,
             fs_source_titles[run->source], fs_mode_names[run->mode],
@@ -152,6 +154,20 @@ void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run
             verdict->cells_possible);
     print_rates(verdict, run, stream);
     print_cable_coverage(&verdict->cables, stream);
+}
+
+void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+{
+    if (run->mode == FS_MODE_WATCH)
+        fprintf(stream, "Run %" PRId64 " (%s, watch%s): %s from %s\n", run->id,
+                fs_source_titles[run->source], run->finished ? "" : ", partial",
+                fs_duration_text(run->measured_at - run->started_at).text,
+                fs_time_text(run->started_at).text);
+    else
+        print_sweep(verdict, run, stream);
+    if (verdict->switches_asked > 0)
+        fprintf(stream, "Switches read: %zu of %zu\n", verdict->switches_read,
+                verdict->switches_asked);
 
     size_t stragglers = count_in(verdict, FS_STRAGGLERS);
     if (verdict->status == FS_VERDICT_STRAGGLERS)

@@ -8,8 +8,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "history/history.h"
+#include "present/verdict.h"
 #include "standing/status.h"
-#include "store/part_counters.h"
+#include "store/samples.h"
 #include "text/json.h"
 
 #define LONGEST_QUIET 60 /* seconds within which a counter's moves are one event */
@@ -25,6 +26,16 @@ enum when {
     AFTER
 };
 
+/* Of a switch's signals, bytes always move, and levels have no rise to tell. */
+#define SWITCH_EVENTS \
+    (FS_SWITCH_BIT(FS_SWITCH_LINK_FLAPS + 1) - FS_SWITCH_BIT(FS_SWITCH_TX_BYTES + 1))
+
+struct rise {
+    const char *signal, *state;
+    bool counted;
+    uint64_t value;
+};
+
 struct event {
     double from, to;
     enum when when;
@@ -32,7 +43,7 @@ struct event {
     const char *what;
     json_t *details;
     size_t order;
-    struct fs_delta delta; /* a counter's */
+    struct rise delta; /* a counter's */
 };
 
 struct timeline {
@@ -47,6 +58,7 @@ struct timeline {
     int64_t trend_run; /* the last that tested the nodes before the window closed */
 
     const struct fs_run *run; /* whose counters are being read */
+    struct fs_watched watched;
     struct fs_names series;
     size_t *last_of_series, series_capacity;
 };
@@ -65,10 +77,10 @@ static bool add_event(struct timeline *timeline, struct event event, struct fs_e
 
 /* `place` is the start of the summary, and `details` name it for scripts. */
 static bool add_delta(struct timeline *timeline, const char *place, json_t *details,
-                      struct fs_delta delta, struct fs_window span, struct fs_error *error)
+                      struct rise delta, struct fs_window span, struct fs_error *error)
 {
     char key[3 * FS_NAME_SIZE];
-    snprintf(key, sizeof key, "%" PRId64 " %s %u %u", timeline->run->id, place, delta.signal,
+    snprintf(key, sizeof key, "%" PRId64 " %s %s %s", timeline->run->id, place, delta.signal,
              delta.state);
     size_t known = timeline->series.count;
     int series = fs_names_add(&timeline->series, key);
@@ -92,10 +104,14 @@ static bool add_delta(struct timeline *timeline, const char *place, json_t *deta
                      error);
 }
 
+static bool touches(const struct timeline *timeline, struct fs_window span)
+{
+    return span.to >= timeline->window.from && span.from <= timeline->window.to;
+}
+
 static bool matters(const struct timeline *timeline, struct fs_delta delta, struct fs_window span)
 {
-    return span.to >= timeline->window.from && span.from <= timeline->window.to &&
-           !(FS_SIGNAL_BIT(delta.signal) & ALWAYS_MOVING) &&
+    return touches(timeline, span) && !(FS_SIGNAL_BIT(delta.signal) & ALWAYS_MOVING) &&
            (delta.value > 0 || delta.state != FS_DELTA_COUNTED);
 }
 
@@ -114,25 +130,31 @@ static bool take_port_counter(void *context, const struct fs_counter *counter,
     snprintf(place, sizeof place, "%s rail %u", node->name, counter->rail);
     return add_delta(timeline, place,
                      json_pack("{so si}", "node", fs_json_label(node->name), "rail", counter->rail),
-                     counter->delta, span, error);
+                     (struct rise){fs_signal_names[counter->delta.signal],
+                                   fs_delta_state_names[counter->delta.state],
+                                   counter->delta.state == FS_DELTA_COUNTED, counter->delta.value},
+                     span, error);
 }
 
-static bool take_part_counter(void *context, const struct fs_part_counter *counter,
-                              struct fs_error *error)
+static bool take_sample(void *context, const struct fs_sample *sample, struct fs_error *error)
 {
     struct timeline *timeline = context;
-    struct fs_window span = {counter->ended_at - fs_seconds(counter->nanoseconds),
-                             counter->ended_at};
-    if (!matters(timeline, counter->delta, span) ||
-        !fs_scope_has_switch(timeline->scope, counter->name))
+    const struct fs_watched_port *port = &timeline->watched.ports[sample->port];
+    const char *name = timeline->watched.switches[port->owner].name;
+    struct fs_window span = {sample->at - sample->seconds, sample->at};
+    if (!touches(timeline, span) || !fs_scope_has_switch(timeline->scope, name))
         return true;
     char place[2 * FS_NAME_SIZE];
-    snprintf(place, sizeof place, "%s%s%s", counter->name, *counter->port ? ":" : "",
-             counter->port);
-    return add_delta(timeline, place,
-                     json_pack("{so so}", "switch", fs_json_label(counter->name), "port",
-                               fs_json_label(counter->port)),
-                     counter->delta, span, error);
+    snprintf(place, sizeof place, "%s%s%s", name, *port->name ? ":" : "", port->name);
+    bool counted = sample->state == FS_SAMPLE_READ;
+    return add_delta(
+        timeline, place,
+        json_pack("{so so}", "switch", fs_json_label(name), "port", fs_json_label(port->name)),
+        (struct rise){fs_switch_signal_names[sample->signal],
+                      counted ? fs_delta_state_names[FS_DELTA_COUNTED]
+                              : fs_sample_state_names[sample->state],
+                      counted, (uint64_t)FS_CLAMP(sample->value, 0, 0x1p62)},
+        span, error);
 }
 
 static bool add_counters(struct timeline *timeline, int64_t run_id, struct fs_error *error)
@@ -144,7 +166,10 @@ static bool add_counters(struct timeline *timeline, int64_t run_id, struct fs_er
     bool done =
         run &&
         fs_store_scan_counters(timeline->store, run, &filter, take_port_counter, timeline, error) &&
-        fs_store_scan_part_counters(timeline->store, run_id, take_part_counter, timeline, error);
+        fs_store_load_watched(timeline->store, run_id, &timeline->watched, error) &&
+        fs_store_scan_samples(timeline->store, run_id, &timeline->watched, SWITCH_EVENTS,
+                              take_sample, timeline, error);
+    fs_watched_clear(&timeline->watched);
     fs_run_destroy(run);
     return done;
 }
@@ -266,6 +291,58 @@ static bool add_runs(struct timeline *timeline, const struct fs_standing *now, e
     return done;
 }
 
+static bool concerns(const struct timeline *timeline, const struct fs_verdict *verdict,
+                     const struct fs_finding *finding)
+{
+    const struct fs_finding_cables *cables = &finding->cables;
+    const char *name = cables->count     ? verdict->cables.items[cables->items->cable].ends[0].name
+                       : *cables->device ? cables->device
+                                         : cables->far_end.name;
+    return finding->list == FS_FABRIC &&
+           touches(timeline, (struct fs_window){finding->began_at, finding->ended_at}) &&
+           (!*name || fs_scope_has_switch(timeline->scope, name));
+}
+
+static bool add_watch(struct timeline *timeline, int64_t run_id, struct fs_error *error)
+{
+    struct fs_run *run = fs_store_load_run(timeline->store, run_id, error);
+    struct fs_verdict *verdict = run ? fs_verdict_load(timeline->store, run, NULL, error) : NULL;
+    bool done = verdict && add_counters(timeline, run_id, error);
+    for (size_t i = 0; done && i < verdict->finding_count; i++) {
+        const struct fs_finding *finding = &verdict->findings[i];
+        if (!concerns(timeline, verdict, finding))
+            continue;
+        if (timeline->worst == FS_VERDICT_HEALTHY)
+            timeline->worst = FS_VERDICT_ATTENTION;
+        json_t *details = json_pack("{so ss so}", "summary", fs_json_label(finding->summary),
+                                    "list", fs_finding_list_names[finding->list], "finding",
+                                    fs_finding_json(verdict, finding, run));
+        done = add_event(timeline,
+                         (struct event){finding->began_at, finding->ended_at, WITHIN, run_id,
+                                        "finding", .details = details},
+                         error);
+    }
+    fs_verdict_destroy(verdict);
+    fs_run_destroy(run);
+    return done;
+}
+
+static bool add_watches(struct timeline *timeline, struct fs_error *error)
+{
+    int64_t *ids = NULL;
+    size_t count = 0;
+    bool done = fs_store_list_runs(timeline->store, &ids, &count, error);
+    for (size_t i = 0; done && i < count; i++) {
+        struct fs_run *run = fs_store_load_header(timeline->store, ids[i], error);
+        done = run && (run->mode != FS_MODE_WATCH ||
+                       !touches(timeline, (struct fs_window){run->started_at, run->measured_at}) ||
+                       add_watch(timeline, run->id, error));
+        fs_run_destroy(run);
+    }
+    free(ids);
+    return done;
+}
+
 static bool add_trend(struct timeline *timeline, const struct fs_history *history,
                       const struct fs_track *track, enum fs_figure figure, struct fs_error *error)
 {
@@ -304,8 +381,8 @@ static bool add_trends(struct timeline *timeline, struct fs_error *error)
 
 static json_t *with_delta(json_t *json, const struct event *event)
 {
-    const char *signal = fs_signal_names[event->delta.signal];
-    bool counted = event->delta.state == FS_DELTA_COUNTED;
+    const char *signal = event->delta.signal;
+    bool counted = event->delta.counted;
     char summary[3 * FS_NAME_SIZE];
     if (counted)
         snprintf(summary, sizeof summary, "%s: %s rose by %" PRIu64 " in %s",
@@ -313,10 +390,10 @@ static json_t *with_delta(json_t *json, const struct event *event)
                  fs_duration_text(event->to - event->from).text);
     else
         snprintf(summary, sizeof summary, "%s: %s was %s", fs_json_text(json, "summary"), signal,
-                 fs_delta_state_names[event->delta.state]);
+                 event->delta.state);
     json = fs_json_set(json, "summary", fs_json_label(summary));
     json = fs_json_set(json, "signal", json_string(signal));
-    json = fs_json_set(json, "state", json_string(fs_delta_state_names[event->delta.state]));
+    json = fs_json_set(json, "state", json_string(event->delta.state));
     return fs_json_set(json, "delta",
                        counted ? json_integer((json_int_t)event->delta.value) : json_null());
 }
@@ -349,7 +426,7 @@ bool fs_window_add(json_t *status, enum fs_verdict_status *worst, struct fs_stor
         .store = store, .scope = scope, .judging = judging, .window = window, .worst = *worst};
     bool done = add_runs(&timeline, now, WITHIN, error) &&
                 add_runs(&timeline, now, BEFORE, error) && add_runs(&timeline, now, AFTER, error) &&
-                add_trends(&timeline, error);
+                add_watches(&timeline, error) && add_trends(&timeline, error);
     if (timeline.count > 0)
         qsort(timeline.events, timeline.count, sizeof *timeline.events, compare_events);
     json_t *events = json_array();

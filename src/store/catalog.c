@@ -57,7 +57,7 @@ bool fs_store_catalog(struct fs_store *store, struct fs_catalog_entry **entries,
             store,
             "SELECT id, source, CASE source WHEN 'import' THEN (SELECT value FROM settings "
             "WHERE run = id AND name = 'import-source') END, mode, finished, started_at, "
-            "measured_at, node_count, rail_count, writer FROM runs",
+            "measured_at, node_count, rail_count, writer FROM runs WHERE mode != 'watch'",
             0, take_entry, &catalog, error)) {
         free(catalog.entries);
         return false;

@@ -15,7 +15,7 @@ struct fs_catalog_entry {
     uint64_t fingerprint; /* changes when the run gains a step, ends or is resumed */
 };
 
-/* Every run, the one measured last first. The caller frees *entries. */
+/* Every run but the watches, the one measured last first. The caller frees *entries. */
 bool fs_store_catalog(struct fs_store *store, struct fs_catalog_entry **entries, size_t *count,
                       struct fs_error *error);
 

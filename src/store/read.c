@@ -180,8 +180,10 @@ static bool load_tables(struct fs_store *store, int64_t run_id, struct loader *l
          take_attachment, 2},
     };
     if (!fs_sql_read_format(store, error) ||
-        !fs_sql_each(store, "SELECT * FROM runs WHERE ?1 IN (0, id) ORDER BY id DESC LIMIT 1",
-                     run_id, take_header, loader, error))
+        !fs_sql_each(
+            store,
+            "SELECT * FROM runs WHERE ?1 IN (0, id) ORDER BY mode = 'watch', id DESC LIMIT 1",
+            run_id, take_header, loader, error))
         return false;
     if (!loader->run && run_id == FS_NEWEST_RUN)
         return FS_FAIL(error, "database %s holds no runs yet", store->path);

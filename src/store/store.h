@@ -8,7 +8,7 @@ struct fs_store;
 
 enum fs_store_access {
     FS_STORE_READ,
-    FS_STORE_ANNOTATE, /* adds to no run, so it may work beside a sweep */
+    FS_STORE_ANNOTATE, /* adds no steps, so it may work beside a sweep */
     FS_STORE_UPDATE,   /* the only writer, of a file that must exist */
     FS_STORE_CREATE,   /* the only writer, making the file if need be */
 };
@@ -43,7 +43,7 @@ bool fs_store_add_step(struct fs_store *store, int64_t run_id, const struct fs_s
 bool fs_store_list_runs(struct fs_store *store, int64_t **ids, size_t *count,
                         struct fs_error *error);
 
-#define FS_NEWEST_RUN 0
+#define FS_NEWEST_RUN 0 /* the newest sweep; a watch only where there is none */
 
 /* Loads a run's header and settings alone: its nodes and ports stay blank. */
 struct fs_run *fs_store_load_header(struct fs_store *store, int64_t run_id, struct fs_error *error);

@@ -74,10 +74,26 @@ bool fs_reader_cable(struct fs_fabric_reader *reader, const struct fs_cable *cab
 static bool read_file(struct fs_fabric_reader *reader, const char *path, struct fs_error *error)
 {
     struct fs_textfile *file = fs_textfile_open(path, MAX_FILE_SIZE, error);
-    bool done = file && (fs_is_infiniband_dump(fs_textfile_head(file))
-                             ? fs_read_infiniband_dump(reader, file, error)
-                             : fs_read_cable_table(reader, file, error));
+    const char *head = file ? fs_textfile_head(file) : NULL;
+    bool done =
+        file && (fs_is_json(head)              ? fs_read_fabric_json(reader, file, error)
+                 : fs_is_infiniband_dump(head) ? fs_read_infiniband_dump(reader, file, error)
+                                               : fs_read_cable_table(reader, file, error));
     fs_textfile_close(file);
+    return done;
+}
+
+bool fs_reader_finish(struct fs_fabric_reader *reader, bool done, struct fs_error *error)
+{
+    done = done && fs_finish_infiniband(reader, error) &&
+           fs_finish_cable_tables(reader->fabric, error);
+    for (size_t i = 0; i < reader->table_count; i++)
+        free(reader->tables[i].exits);
+    free(reader->tables);
+    free(reader->lid_owners);
+    fs_names_clear(&reader->devices);
+    fs_index_clear(&reader->plugs);
+    fs_index_clear(&reader->described);
     return done;
 }
 
@@ -92,15 +108,7 @@ bool fs_fabric_read(const struct fs_paths *paths, struct fs_fabric *fabric, stru
                        reader.table_count ? "; forwarding tables need the output of ibnetdiscover "
                                             "beside them, as a second --fabric"
                                           : "");
-    done = done && fs_finish_infiniband(&reader, error) && fs_finish_cable_tables(fabric, error);
-    for (size_t i = 0; i < reader.table_count; i++)
-        free(reader.tables[i].exits);
-    free(reader.tables);
-    free(reader.lid_owners);
-    fs_names_clear(&reader.devices);
-    fs_index_clear(&reader.plugs);
-    fs_index_clear(&reader.described);
-    return done;
+    return fs_reader_finish(&reader, done, error);
 }
 
 static bool attach(struct fs_run *run, uint32_t node, uint32_t rail, const struct fs_device *leaf)
@@ -138,7 +146,8 @@ bool fs_fabric_apply(const struct fs_paths *paths, struct fs_run *run, struct fs
         }
     }
     free(ways);
-    if (!done || matched || run->node_count == 0)
+    /* Hosts that run no LLDP are missing from a discovery, whose switches still count. */
+    if (!done || matched || run->node_count == 0 || run->fabric.discovered)
         return done;
     const struct fs_plug *ends = run->fabric.cables[0].ends;
     const struct fs_plug *example = &ends[run->fabric.devices[ends[0].device].is_switch];

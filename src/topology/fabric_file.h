@@ -5,8 +5,9 @@
 #include "base/options.h"
 #include "model/run.h"
 
-#define FS_FABRIC_HELP \
-    "cabling and routes: ibnetdiscover, dump_fts or ibroute output, or a table a,a_port,b,b_port"
+#define FS_FABRIC_HELP                                                                   \
+    "cabling and routes: from fabsweep-switches, ibnetdiscover or dump_fts, or a table " \
+    "a,a_port,b,b_port"
 
 /* Reads the files, in any order, into one empty fabric. The caller clears it in any case. */
 bool fs_fabric_read(const struct fs_paths *paths, struct fs_fabric *fabric, struct fs_error *error);

@@ -123,23 +123,34 @@ static bool take_port(const char **at, struct fs_plug *plug)
     return !skip(at, "(") || (take_number(at, 16, UINT64_MAX, &plug->guid) && skip(at, ")"));
 }
 
-/* As in 4xHDR. What is not known stays 0. */
-static void read_speed(const char *text, struct fs_cable *cable)
+float fs_infiniband_lane_gbps(const char *speed)
 {
     static const struct {
         const char *name;
         float lane_gbps;
     } speeds[] = {{"SDR", 2},  {"DDR", 4},  {"QDR", 8},   {"FDR10", 10}, {"FDR", 13.64F},
                   {"EDR", 25}, {"HDR", 50}, {"NDR", 100}, {"XDR", 200}};
+    for (size_t i = 0; i < FS_COUNT(speeds); i++)
+        if (strncmp(speed, speeds[i].name, strlen(speeds[i].name)) == 0)
+            return speeds[i].lane_gbps;
+    return 0;
+}
+
+bool fs_is_inside_switch(const char *description)
+{
+    return strstr(description, "Aggregation Node") != NULL;
+}
+
+/* As in 4xHDR. What is not known stays 0. */
+static void read_speed(const char *text, struct fs_cable *cable)
+{
     for (const char *at = text; (at = strchr(at, ' '));) {
         uint64_t lanes;
         at++;
         if (!take_number(&at, 10, 16, &lanes) || *at != 'x')
             continue;
         cable->lanes = (uint8_t)lanes;
-        for (size_t i = 0; i < FS_COUNT(speeds) && cable->gbps == 0; i++)
-            if (strncmp(at + 1, speeds[i].name, strlen(speeds[i].name)) == 0)
-                cable->gbps = speeds[i].lane_gbps * (float)lanes;
+        cable->gbps = fs_infiniband_lane_gbps(at + 1) * (float)lanes;
         return;
     }
 }
@@ -163,10 +174,9 @@ static bool take_cable(struct dump *dump, const char *line, struct fs_error *err
         cable.ends[1].lid = (uint16_t)number_after(far ? far : "", "lid ", 10, FS_MAX_LID);
         read_speed(far ? far : at, &cable);
     }
-    /* SHARP's engine inside a switch is listed like a card, and is no host. */
     const struct fs_device *devices = dump->reader->fabric->devices;
     for (int side = 0; side < 2; side++)
-        if (strstr(devices[cable.ends[side].device].name, "Aggregation Node"))
+        if (fs_is_inside_switch(devices[cable.ends[side].device].name))
             return true;
     return fs_reader_cable(dump->reader, &cable, error);
 }

@@ -32,6 +32,18 @@ int fs_reader_device(struct fs_fabric_reader *reader, const char *identity, cons
 bool fs_reader_cable(struct fs_fabric_reader *reader, const struct fs_cable *cable,
                      struct fs_error *error);
 
+/* Completes the fabric if `done`, and frees what was gathered in any case. */
+bool fs_reader_finish(struct fs_fabric_reader *reader, bool done, struct fs_error *error);
+
+bool fs_is_json(const char *head);
+bool fs_read_fabric_json(struct fs_fabric_reader *reader, struct fs_textfile *file,
+                         struct fs_error *error);
+
+float fs_infiniband_lane_gbps(const char *speed); /* of "HDR"; 0 where unknown */
+
+/* SHARP's engine inside a switch is listed like a card, and is no host. */
+bool fs_is_inside_switch(const char *description);
+
 bool fs_is_infiniband_dump(const char *head);
 bool fs_read_infiniband_dump(struct fs_fabric_reader *reader, struct fs_textfile *file,
                              struct fs_error *error);

@@ -193,8 +193,7 @@ static void describe(const struct writer *writer, const struct fs_cable_fault *f
         fs_finding_describe(finding, "cable %s %s",
                             fs_cable_text(cable, cables->items->directions).text,
                             symptom_of(fault).text);
-        FS_COPY(finding->next_step, "Take the link out of routing; clean, reseat or replace the "
-                                    "cable and its optics, and sweep again with --cables.");
+        FS_COPY(finding->next_step, FS_BAD_CABLE_REMEDY);
     }
 }
 

@@ -49,6 +49,10 @@ struct fs_verdict_cables {
     const char *limit; /* what kept the run from seeing them all, or NULL */
 };
 
+#define FS_BAD_CABLE_REMEDY                                       \
+    "Take the link out of routing; clean, reseat or replace the " \
+    "cable and its optics, and sweep again with --cables."
+
 struct fs_cable_text {
     char text[2 * (FS_DEVICE_NAME_SIZE + FS_PLUG_NAME_SIZE) + 24];
 };

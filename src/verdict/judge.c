@@ -9,6 +9,7 @@
 #include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
 #include "verdict/cable_case.h"
+#include "verdict/switches.h"
 
 struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
                                 enum fs_kind kind, int node, int rail)
@@ -177,7 +178,8 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
                 (!with_causes || read_signs(&hearing, store, error)) &&
                 (decide(&hearing) || FS_NO_MEMORY(error)) &&
                 (!with_causes || fs_explain_findings(hearing.known, error)) &&
-                (add_cables(&hearing) || FS_NO_MEMORY(error));
+                (add_cables(&hearing) || FS_NO_MEMORY(error)) &&
+                (!store || fs_judge_switches(hearing.judge.verdict, store, run, error));
     fs_cable_case_close(&hearing.cables);
     fs_case_close(hearing.known);
     fs_survey_destroy(hearing.survey);
@@ -201,6 +203,8 @@ struct fs_verdict *fs_verdict_judge(const struct fs_run *run,
 struct fs_verdict *fs_verdict_load(struct fs_store *store, struct fs_run *run,
                                    const struct fs_verdict_options *options, struct fs_error *error)
 {
+    if (run->mode == FS_MODE_WATCH)
+        return fs_judge_watch(store, run, error);
     if (options && options->topology && !fs_topology_apply(options->topology, run, error))
         return NULL;
     if (options && !fs_fabric_apply(&options->fabric, run, error))

@@ -64,6 +64,7 @@ static const char *const kind_names[FS_KIND_COUNT] = {
     [FS_KIND_OPTICS_UNREAD] = "optics-unread",
     [FS_KIND_COUNTERS_SATURATED] = "counters-saturated",
     [FS_KIND_COUNTERS_LATE] = "counters-late",
+    [FS_KIND_SWITCH_UNREAD] = "switch-unread",
 };
 
 static const struct {

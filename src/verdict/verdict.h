@@ -65,6 +65,7 @@ struct fs_finding {
     int peer;       /* the far end of a path, or FS_NONE */
     enum fs_direction direction;
     double gbps, baseline_gbps; /* NAN where unknown */
+    double began_at, ended_at;  /* Unix seconds, by the switches' counters; 0 where unknown */
     enum fs_cause cause;        /* FS_CAUSE_NONE unless something observed supports it */
     char recorded_cause[FS_CAUSE_SIZE];
     char summary[FS_DETAIL_SIZE];
@@ -94,6 +95,7 @@ struct fs_verdict {
     uint64_t cells_measured, cells_possible;
     uint32_t topology_nodes; /* that the topology gives a leaf */
     struct fs_verdict_cables cables;
+    size_t switches_asked, switches_read;
     struct fs_port_score *scores;           /* indexed like run->ports */
     int *groups;                            /* by node: its leaf, given or inferred, or FS_NONE */
     double typical_gbps[FS_MAX_RAILS];      /* the usual unconstrained rate; NAN where unknown */

@@ -9,10 +9,12 @@ from conftest import ROOT, need, run
 from imported import add_run, hosts
 
 PROGRAMS = ["fabsweep", "fabsweep-run", "fabsweep-launch", "fabsweep-cordon"]
+SWITCH_COMMANDS = ["discover", "watch", "attach"]
 SUBCOMMANDS = ["verdict", "report", "export", "import", "runs", "history", "diff", "prune"]
 SUBCOMMANDS += ["fabric"]
 SUBCOMMANDS += ["status", "ack", "assess"]
 COMMANDS = [f"fabsweep {name}" for name in SUBCOMMANDS] + PROGRAMS[1:]
+COMMANDS += [f"fabsweep-switches {name}" for name in SWITCH_COMMANDS]
 EVERYWHERE = {"--help", "--version"}
 COMPLETE = (
     'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _fabsweep "$1"; echo "${COMPREPLY[@]}"'
@@ -55,13 +57,18 @@ def test_man_page_has_each_subcommand_s_options(name):
     assert listed == options_of(f"fabsweep {name}")
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_switch_reader_s_man_page_has_exactly_its_options():
+    options = [options_of(f"fabsweep-switches {name}") for name in SWITCH_COMMANDS]
+    assert documented((ROOT / "man" / "fabsweep-switches.1").read_text()) == set.union(*options)
+
+
+@pytest.mark.parametrize("program", [*PROGRAMS, "fabsweep-switches"])
 def test_man_page_formats_cleanly(program):
     need("groff")
     assert run("groff", "-man", "-ww", "-z", ROOT / "man" / f"{program}.1").stderr == ""
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [*PROGRAMS, "fabsweep-switches"])
 def test_version(program):
     version = re.search(r"AC_INIT\(\[fabsweep\], \[(.*?)\]", (ROOT / "configure.ac").read_text())[1]
     assert run(program, "--version").stdout == f"{program} {version}\n"

@@ -197,13 +197,20 @@ def test_a_retired_node_is_forgotten_until_it_is_seen_again(db):
 
 
 def add_switch_counter(db, run_id, name):
-    query(db, "INSERT INTO counted_parts VALUES (NULL, ?, 'switch-port', ?, '6')", run_id, name)
+    [(number,)] = query(db, "SELECT count(*) FROM switches")
     query(
         db,
-        "INSERT INTO part_deltas SELECT r.id, 1000 * measured_at, p.id, s.id, 0, 0, 9, 1000"
-        " FROM runs r, counted_parts p, signals s"
-        " WHERE r.id = ? AND p.name = ? AND s.name = 'crc_errors'",
-        *(run_id, name),
+        "INSERT INTO switches VALUES (?, ?, ?, 'snmp', NULL, 2, 0, 1, 1, 2)",
+        run_id,
+        number,
+        name,
+    )
+    query(db, "INSERT INTO switch_ports VALUES (?1, ?2, ?2, '6', 0)", run_id, number)
+    query(
+        db,
+        "INSERT INTO samples SELECT r.id, round(1000 * measured_at), ?, s.id, 0, 0, 9, 1000"
+        " FROM runs r, switch_signals s WHERE r.id = ? AND s.name = 'crc_errors'",
+        *(number, run_id),
     )
 
 

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "store/flows.h"
-#include "store/part_counters.h"
+#include "store/samples.h"
 
 static struct fs_error error;
 static struct fs_store *store;
@@ -141,35 +141,45 @@ static void lids_attachments_and_patterns_come_back(void **state)
     fs_run_destroy(loaded);
 }
 
-static const struct fs_part_counter part_counters[] = {
-    {FS_COUNTED_SWITCH_PORT, "leaf'1", "Eth1/6", {7, FS_SIGNAL_DISCARDS, 3, 0}, 100.5, 2000000000},
-    {FS_COUNTED_SWITCH, "leaf'1", "", {0, FS_SIGNAL_ECN_MARKS, -1, FS_DELTA_RESET}, 101, 1000000},
-    {FS_COUNTED_SWITCH_PORT, "leaf'1", "Eth1/6", {9, FS_SIGNAL_DISCARDS, 3, 0}, 102.5, 2000000000},
-};
+static struct fs_sample nth_sample(size_t n)
+{
+    size_t read = n / 7;
+    return (struct fs_sample){.at = 100.5 + (double)read,
+                              .value = (double)n - 0.25,
+                              .seconds = 2,
+                              .signal = FS_SWITCH_RX_DBM,
+                              .number = (int8_t)(n % 7 - 1)};
+}
 
-static bool check_part_counter(void *seen, const struct fs_part_counter *got,
-                               struct fs_error *unused)
+static bool check_sample(void *seen, const struct fs_sample *got, struct fs_error *unused)
 {
     (void)unused;
-    const struct fs_part_counter *put = &part_counters[(*(size_t *)seen)++];
-    assert_true(got->kind == put->kind && got->ended_at == put->ended_at);
-    assert_string_equal(got->name, put->name);
-    assert_string_equal(got->port, put->port);
-    assert_true(got->delta.value == put->delta.value && got->delta.signal == put->delta.signal);
-    assert_true(got->delta.priority == put->delta.priority && got->delta.state == put->delta.state);
-    assert_int_equal(got->nanoseconds, put->nanoseconds);
+    struct fs_sample put = nth_sample((*(size_t *)seen)++);
+    assert_true(got->at == put.at && got->value == put.value && got->seconds == put.seconds);
+    assert_true(got->signal == put.signal && got->number == put.number);
     return true;
 }
 
+/* Enough of them that a scan lets go of its lock twice, in the middle of a read. */
 static void a_switch_has_counters(void **state)
 {
     (void)state;
+    struct fs_watched put = {0}, got = {0};
+    struct fs_samples samples = {0};
+    assert_int_equal(fs_watched_add_switch(&put, "leaf'1"), 0);
+    assert_int_equal(fs_watched_add_port(&put, 0, "Eth1/6"), 0);
+    while (samples.count < 40000)
+        assert_true(fs_samples_add(&samples, nth_sample(samples.count)));
     size_t seen = 0;
     assert_true(fs_store_add_run(store, run, &error) &&
-                fs_store_add_part_counters(store, run->id, part_counters, FS_COUNT(part_counters),
-                                           &error) &&
-                fs_store_scan_part_counters(store, run->id, check_part_counter, &seen, &error));
-    assert_int_equal(seen, FS_COUNT(part_counters));
+                fs_store_add_samples(store, run->id, &put, &samples, &error) &&
+                fs_store_load_watched(store, run->id, &got, &error) &&
+                fs_store_scan_samples(store, run->id, &got, 0, check_sample, &seen, &error));
+    assert_int_equal(seen, samples.count);
+    assert_int_equal(fs_watched_find_port(&got, "LEAF'1", "Eth1/6"), 0);
+    fs_watched_clear(&put);
+    fs_watched_clear(&got);
+    free(samples.items);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
