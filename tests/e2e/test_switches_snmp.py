@@ -56,7 +56,7 @@ class Circling(Endless):
 class Rebooting(Agent):
     def answer(self, request):
         if self.reads == 4 and not self.booted:
-            self.booted = time.monotonic()
+            self.booted = time.monotonic() - 0.05
         return super().answer(request)
 
 
