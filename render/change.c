@@ -73,7 +73,7 @@ struct past {
 /* Returns how many of the rail's pairs both runs hold. */
 static size_t compare_rail(const struct fs_run *before, const struct fs_run *after,
                            const struct match *matches, uint32_t rail, struct past *pasts,
-                           struct fs_tally *tally)
+                           struct fs_merger *merger)
 {
     size_t nodes = after->node_count;
     size_t shared = 0;
@@ -90,8 +90,8 @@ static size_t compare_rail(const struct fs_run *before, const struct fs_run *aft
             continue;
         const struct past *past = &pasts[cell->src * nodes + cell->dst];
         shared += past->count > 0;
-        fs_tally_add_reading(
-            tally, cell,
+        fs_merger_add_reading(
+            merger, cell,
             past->count ? percent_change(past->sum / (float)past->count, cell->gbps) : NAN);
     }
     return shared;
@@ -101,32 +101,32 @@ static bool compare_pairs(const struct fs_run *before, const struct fs_scene *af
                           const struct match *matches, struct fs_grid *grid, size_t *shared)
 {
     const struct fs_run *run = after->run;
-    struct fs_tally *tally = fs_tally_create(after, fs_picture_tiles(run));
-    bool done = tally != NULL;
+    struct fs_merger *merger = fs_merger_create(after, fs_picture_tiles(run));
+    bool done = merger != NULL;
     for (uint32_t rail = 0; done && rail < run->rail_count; rail++) {
         struct past *pasts = calloc((size_t)run->node_count * run->node_count + 1, sizeof *pasts);
         done = pasts != NULL;
         if (done)
-            *shared += compare_rail(before, run, matches, rail, pasts, tally);
+            *shared += compare_rail(before, run, matches, rail, pasts, merger);
         free(pasts);
     }
-    done = done && fs_tally_pairs(tally, FS_CONCERN_EITHER, grid);
-    fs_tally_destroy(tally);
+    done = done && fs_merger_pairs(merger, FS_CONCERN_EITHER, grid);
+    fs_merger_destroy(merger);
     return done;
 }
 
 static bool compare_ports(const struct fs_run *before, const struct fs_scene *after,
                           const struct match *matches, struct fs_grid *grid)
 {
-    struct fs_tally *tally = fs_tally_create(after, 1);
-    for (size_t i = 0; tally && i < before->cell_count; i++) {
+    struct fs_merger *merger = fs_merger_create(after, 1);
+    for (size_t i = 0; merger && i < before->cell_count; i++) {
         struct fs_cell cell = before->cells[i];
         if (translate(before, matches, &cell))
-            fs_tally_add_reading(tally, &cell, cell.gbps);
+            fs_merger_add_reading(merger, &cell, cell.gbps);
     }
     struct fs_grid earlier = {0};
     struct fs_heatmap later = {0};
-    bool done = tally && fs_tally_ports(tally, FS_CONCERN_LOW, &earlier) &&
+    bool done = merger && fs_merger_ports(merger, FS_CONCERN_LOW, &earlier) &&
                 fs_heatmap_bandwidth(&later, after, 1, true);
     *grid = later.grid;
     for (size_t i = 0; done && i < fs_grid_size(grid); i++) {
@@ -138,7 +138,7 @@ static bool compare_ports(const struct fs_run *before, const struct fs_scene *af
             tile->mark = FS_MARK_UNMEASURED;
     }
     free(earlier.tiles);
-    fs_tally_destroy(tally);
+    fs_merger_destroy(merger);
     return done;
 }
 

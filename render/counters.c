@@ -11,7 +11,7 @@
 /* A cell takes each signal from the end that counts it for traffic going that way. */
 struct measure {
     const char *name, *title;
-    enum fs_signal signals[FS_SIDE_COUNT];
+    enum fs_signal signals[FS_SIDES];
 };
 
 /* In the order in which they stand for PFC. */
@@ -60,7 +60,7 @@ struct side_count {
 
 struct layer {
     struct side_count *sides; /* see fs_port_side; NULL until needed */
-    struct fs_tally *tally;
+    struct fs_merger *merger;
     size_t next_cell;
     bool moved, moved_in_a_pair, ranged;
 };
@@ -83,7 +83,7 @@ struct fs_counter_maps *fs_counter_maps_create(const struct fs_scene *scene)
         return NULL;
     maps->scene = scene;
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
-        for (enum fs_side side = 0; side < FS_SIDE_COUNT; side++)
+        for (enum fs_side side = 0; side < FS_SIDES; side++)
             if (measures[measure].signals[side] != NO_SIGNAL)
                 maps->measure_of[measures[measure].signals[side]] = measure;
     return maps;
@@ -93,7 +93,7 @@ void fs_counter_maps_destroy(struct fs_counter_maps *maps)
 {
     for (size_t measure = 0; maps && measure < MEASURE_COUNT; measure++) {
         free(maps->layers[measure].sides);
-        fs_tally_destroy(maps->layers[measure].tally);
+        fs_merger_destroy(maps->layers[measure].merger);
     }
     free(maps);
 }
@@ -109,15 +109,14 @@ static bool open_layer(struct fs_counter_maps *maps, size_t measure)
     const struct fs_run *run = maps->scene->run;
     struct layer *layer = &maps->layers[measure];
     if (layer->sides)
-        return layer->tally != NULL;
+        return layer->merger != NULL;
     layer->sides = calloc(fs_port_side_count(run) + 1, sizeof *layer->sides);
     if (!layer->sides)
         return false;
     for (size_t i = 0; i < fs_port_side_count(run); i++)
-        layer->sides[i].available =
-            port_counts(&run->ports[i / FS_SIDE_COUNT], measure, i % FS_SIDE_COUNT);
-    layer->tally = fs_tally_create(maps->scene, fs_picture_tiles(run));
-    return layer->tally != NULL;
+        layer->sides[i].available = port_counts(&run->ports[i / FS_SIDES], measure, i % FS_SIDES);
+    layer->merger = fs_merger_create(maps->scene, fs_picture_tiles(run));
+    return layer->merger != NULL;
 }
 
 static double rate_of(size_t measure, double delta, double seconds)
@@ -144,15 +143,15 @@ static void settle_pairs(const struct fs_run *run, struct layer *layer, size_t e
         if (!fs_cell_in_sweep(run, cell))
             continue;
         const struct side_count *src =
-            &layer->sides[fs_port_side(run, cell->src, cell->rail, FS_SENDING)];
+            &layer->sides[fs_port_side(run, cell->src, cell->rail, FS_TX)];
         const struct side_count *dst =
-            &layer->sides[fs_port_side(run, cell->dst, cell->rail, FS_RECEIVING)];
+            &layer->sides[fs_port_side(run, cell->dst, cell->rail, FS_RX)];
         float rate = fmaxf(rate_in_step(src, cell->step), rate_in_step(dst, cell->step));
         layer->moved_in_a_pair |= rate > 0;
         if (isnan(rate))
-            fs_tally_mark(layer->tally, cell, FS_MARK_UNAVAILABLE);
+            fs_merger_mark(layer->merger, cell, FS_MARK_UNAVAILABLE);
         else
-            fs_tally_add(layer->tally, cell, rate);
+            fs_merger_add(layer->merger, cell, rate);
     }
 }
 
@@ -167,9 +166,9 @@ bool fs_counter_maps_add(struct fs_counter_maps *maps, const struct fs_counter *
                      run->steps[counter->first_step].phase == FS_PHASE_SWEEP;
     settle_pairs(run, layer, counter->last_step);
 
-    bool sending = measures[measure].signals[FS_SENDING] == counter->delta.signal;
-    struct side_count *side = &layer->sides[fs_port_side(run, counter->node, counter->rail,
-                                                         sending ? FS_SENDING : FS_RECEIVING)];
+    bool sending = measures[measure].signals[FS_TX] == counter->delta.signal;
+    struct side_count *side =
+        &layer->sides[fs_port_side(run, counter->node, counter->rail, sending ? FS_TX : FS_RX)];
     double seconds = fs_seconds(counter->nanoseconds);
     if (side->latest_end != counter->last_step + 1) {
         side->latest_end = counter->last_step + 1;
@@ -198,8 +197,8 @@ static bool fill_ports(const struct fs_scene *scene, size_t measure, const struc
     if (!fs_grid_init_ports(grid, scene))
         return false;
     for (uint32_t i = 0; i < fs_port_side_count(run); i++) {
-        uint32_t port = i / FS_SIDE_COUNT;
-        uint32_t shown = i % FS_SIDE_COUNT;
+        uint32_t port = i / FS_SIDES;
+        uint32_t shown = i % FS_SIDES;
         /* A signal of one side fills both halves. */
         const struct side_count *side =
             &layer->sides[measures[measure].signals[shown] == NO_SIGNAL ? i ^ 1 : i];
@@ -224,8 +223,8 @@ static const char *meaning_of(size_t measure, const struct layer *layer, bool by
         return "Each port's mean over the run.";
     if (measure == PAUSE_TIME || measure == PAUSE_FRAMES)
         return "Pauses that the sender received or the receiver sent, whichever is more.";
-    return measures[measure].signals[FS_SENDING] == NO_SIGNAL ? "Counted at the receiver."
-                                                              : "Counted at the sender.";
+    return measures[measure].signals[FS_TX] == NO_SIGNAL ? "Counted at the receiver."
+                                                         : "Counted at the sender.";
 }
 
 static bool finish_layer(struct fs_counter_maps *maps, size_t measure, struct fs_heatmap *map)
@@ -236,8 +235,8 @@ static bool finish_layer(struct fs_counter_maps *maps, size_t measure, struct fs
                                .title = measures[measure].title,
                                .absence = "Counters unavailable"};
     if (measure == PAUSE_TIME || measure == PAUSE_FRAMES) {
-        map->sides[FS_SENDING] = "pauses received";
-        map->sides[FS_RECEIVING] = "pauses sent";
+        map->sides[FS_TX] = "pauses received";
+        map->sides[FS_RX] = "pauses sent";
     }
     if (!open_layer(maps, measure))
         return false;
@@ -245,7 +244,7 @@ static bool finish_layer(struct fs_counter_maps *maps, size_t measure, struct fs
     bool by_port = layer->ranged || (layer->moved && !layer->moved_in_a_pair) ||
                    fs_too_sparse(scene->run, scene->sweep_cells);
     if (!(by_port ? fill_ports(scene, measure, layer, &map->grid)
-                  : fs_tally_pairs(layer->tally, FS_CONCERN_HIGH, &map->grid)))
+                  : fs_merger_pairs(layer->merger, FS_CONCERN_HIGH, &map->grid)))
         return false;
     fs_heatmap_explain(map, meaning_of(measure, layer, by_port));
     return fs_scale_fit(
@@ -261,7 +260,7 @@ static size_t choose_pfc_measure(const struct fs_counter_maps *maps)
             return measure;
     for (size_t measure = 0; measure < PFC_MEASURE_COUNT; measure++)
         for (size_t i = 0; i < fs_port_side_count(run); i++)
-            if (port_counts(&run->ports[i / FS_SIDE_COUNT], measure, i % FS_SIDE_COUNT))
+            if (port_counts(&run->ports[i / FS_SIDES], measure, i % FS_SIDES))
                 return measure;
     return PAUSE_TIME;
 }

@@ -1,4 +1,4 @@
-/* The tiles of a heatmap, one panel a rail, and the tally that merges readings into them. */
+/* The tiles of a heatmap, one panel a rail, and the merger that merges readings into them. */
 #ifndef FS_RENDER_GRID_H
 #define FS_RENDER_GRID_H
 
@@ -61,18 +61,18 @@ enum fs_concern {
     FS_CONCERN_EITHER, /* whatever is farther from zero */
 };
 
-struct fs_tally;
-struct fs_tally *fs_tally_create(const struct fs_scene *scene, uint32_t max_tiles);
-void fs_tally_destroy(struct fs_tally *tally);
+struct fs_merger;
+struct fs_merger *fs_merger_create(const struct fs_scene *scene, uint32_t max_tiles);
+void fs_merger_destroy(struct fs_merger *merger);
 
-void fs_tally_add(struct fs_tally *tally, const struct fs_cell *pair, float value);
-void fs_tally_mark(struct fs_tally *tally, const struct fs_cell *pair, enum fs_mark mark);
+void fs_merger_add(struct fs_merger *merger, const struct fs_cell *pair, float value);
+void fs_merger_mark(struct fs_merger *merger, const struct fs_cell *pair, enum fs_mark mark);
 
 /* Adds `value` unless it is NAN, and marks the pair if its link failed. */
-void fs_tally_add_reading(struct fs_tally *tally, const struct fs_cell *cell, float value);
+void fs_merger_add_reading(struct fs_merger *merger, const struct fs_cell *cell, float value);
 
 /* The caller frees grid->tiles. By port, a tile holds its side's best reading. */
-bool fs_tally_pairs(const struct fs_tally *tally, enum fs_concern concern, struct fs_grid *grid);
-bool fs_tally_ports(const struct fs_tally *tally, enum fs_concern concern, struct fs_grid *grid);
+bool fs_merger_pairs(const struct fs_merger *merger, enum fs_concern concern, struct fs_grid *grid);
+bool fs_merger_ports(const struct fs_merger *merger, enum fs_concern concern, struct fs_grid *grid);
 
 #endif

@@ -15,10 +15,10 @@ void fs_heatmap_explain(struct fs_heatmap *map, const char *meaning)
     char shape[200] = "Rows send, columns receive.";
     if (grid->by_port && grid->span == 1)
         shape[0] = '\0';
-    else if (grid->by_port && map->sides[FS_SENDING] && map->sides[FS_RECEIVING])
+    else if (grid->by_port && map->sides[FS_TX] && map->sides[FS_RX])
         snprintf(shape, sizeof shape,
                  "%u nodes a row; a port's left half is %s, its right half %s.", grid->span,
-                 map->sides[FS_SENDING], map->sides[FS_RECEIVING]);
+                 map->sides[FS_TX], map->sides[FS_RX]);
     else if (grid->by_port)
         snprintf(shape, sizeof shape, "%u nodes a row.", grid->span);
     else if (grid->span > 1)
@@ -51,17 +51,17 @@ static bool merge_sweep(struct fs_heatmap *map, const struct fs_scene *scene, ui
 {
     const struct fs_run *run = scene->run;
     bool rates = quantity == FS_QUANTITY_GBPS;
-    struct fs_tally *tally = fs_tally_create(scene, max_tiles);
-    if (!tally)
+    struct fs_merger *merger = fs_merger_create(scene, max_tiles);
+    if (!merger)
         return false;
     for (size_t i = 0; i < run->cell_count; i++) {
         const struct fs_cell *cell = &run->cells[i];
         if (fs_cell_in_sweep(run, cell))
-            fs_tally_add_reading(tally, cell, rates ? cell->gbps : cell->latency_us);
+            fs_merger_add_reading(merger, cell, rates ? cell->gbps : cell->latency_us);
     }
-    bool done = (by_port ? fs_tally_ports : fs_tally_pairs)(
-        tally, rates ? FS_CONCERN_LOW : FS_CONCERN_HIGH, &map->grid);
-    fs_tally_destroy(tally);
+    bool done = (by_port ? fs_merger_ports : fs_merger_pairs)(
+        merger, rates ? FS_CONCERN_LOW : FS_CONCERN_HIGH, &map->grid);
+    fs_merger_destroy(merger);
     return done && fs_scale_fit(&map->scale, quantity, &map->grid, fs_line_gbps(scene));
 }
 

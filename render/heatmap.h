@@ -8,9 +8,9 @@
 struct fs_heatmap {
     const char *name; /* of its files */
     const char *title;
-    const char *sides[FS_SIDE_COUNT]; /* by port: what each half shows; NULL for an unused half */
-    const char *absence;              /* what to say of a panel with no reading at all */
-    struct fs_sentence note;          /* how to read it */
+    const char *sides[FS_SIDES]; /* by port: what each half shows; NULL for an unused half */
+    const char *absence;         /* what to say of a panel with no reading at all */
+    struct fs_sentence note;     /* how to read it */
     struct fs_grid grid;
     struct fs_scale scale;
 };

@@ -56,7 +56,7 @@ static json_t *map_json(const struct fs_heatmap *map)
             fs_pack_integer(&tiles, grid->tiles[i].mark, 2);
     return json_pack("{ss ss ss ss so sb si si si so so}", "name", map->name, "title", map->title,
                      "note", map->note.text, "absence", map->absence, "sides",
-                     names_json(map->sides, FS_SIDE_COUNT), "byPort", grid->by_port, "span",
+                     names_json(map->sides, FS_SIDES), "byPort", grid->by_port, "span",
                      (int)grid->span, "rows", (int)grid->rows, "columns", (int)grid->columns,
                      "scale", scale_json(&map->scale), "tiles", fs_pack_end(&tiles));
 }

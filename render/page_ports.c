@@ -110,8 +110,8 @@ json_t *fs_page_ports(const struct fs_scene *scene)
         fs_pack_brief(&pack, score->latency_us);
         fs_pack_integer(&pack, score->failed_cells, 4);
         fs_pack_integer(&pack, run->ports[port].info.signals, 4);
-        for (enum fs_side side = 0; side < FS_SIDE_COUNT; side++)
-            fs_pack_integer(&pack, scene->flags[port * FS_SIDE_COUNT + side], 1);
+        for (enum fs_side side = 0; side < FS_SIDES; side++)
+            fs_pack_integer(&pack, scene->flags[port * FS_SIDES + side], 1);
     }
     return json_pack("{so so}", "scores", fs_pack_end(&pack), "inventory", inventory_json(scene));
 }

@@ -9,7 +9,7 @@
 
 struct panel {
     cairo_t *cairo;
-    const struct fs_layout *layout;
+    const struct fs_sheet *sheet;
     const struct fs_scene *scene;
     const struct fs_heatmap *map;
     uint32_t rail;
@@ -41,8 +41,8 @@ void fs_paint_pointer(cairo_t *cairo, double tip_x, double tip_y, enum fs_side s
                       enum fs_flag flag)
 {
     cairo_move_to(cairo, tip_x, tip_y);
-    cairo_rel_line_to(cairo, side == FS_SENDING ? -7 : -4, side == FS_SENDING ? -4 : 7);
-    cairo_rel_line_to(cairo, side == FS_SENDING ? 0 : 8, side == FS_SENDING ? 8 : 0);
+    cairo_rel_line_to(cairo, side == FS_TX ? -7 : -4, side == FS_TX ? -4 : 7);
+    cairo_rel_line_to(cairo, side == FS_TX ? 0 : 8, side == FS_TX ? 8 : 0);
     cairo_close_path(cairo);
     fs_pen_colour(cairo, flag == FS_FLAG_STRAGGLER ? fs_flag_colours[flag] : FS_PAPER);
     cairo_fill_preserve(cairo);
@@ -55,14 +55,14 @@ static void paint_tile(const struct panel *panel, cairo_t *cairo, uint32_t row, 
 {
     const struct fs_heatmap *map = panel->map;
     const struct fs_tile *tile = fs_grid_tile(&map->grid, panel->rail, row, column);
-    double width = panel->layout->tile_width;
-    double height = panel->layout->tile_height;
+    double width = panel->sheet->tile_width;
+    double height = panel->sheet->tile_height;
     double gap = height >= 12 || (map->grid.by_port && height >= 7) ? 1 : 0;
     struct fs_box box = {column * width, row * height, width - gap, height - gap};
-    bool whole_port = map->grid.by_port && !map->sides[FS_SENDING];
-    if (whole_port && column % FS_SIDE_COUNT == FS_RECEIVING)
+    bool whole_port = map->grid.by_port && !map->sides[FS_TX];
+    if (whole_port && column % FS_SIDES == FS_RX)
         return;
-    if (map->grid.by_port && column % FS_SIDE_COUNT == FS_SENDING)
+    if (map->grid.by_port && column % FS_SIDES == FS_TX)
         box.width += whole_port ? width : map->grid.span > 1 ? gap : 0;
     if (tile->mark != FS_MARK_VALUE) {
         fs_paint_mark(cairo, box, tile->mark);
@@ -128,7 +128,7 @@ static void paint_leaves(const struct panel *panel)
     for (uint32_t at = 0; leaves <= MAX_LEAF_TICKS && at < scene->run->node_count; at++) {
         if (!scene->starts_leaf[at])
             continue;
-        double offset = round(at * panel->layout->tile_height / panel->map->grid.span) - 0.5;
+        double offset = round(at * panel->sheet->tile_height / panel->map->grid.span) - 0.5;
         fs_pen_line(panel->cairo, plot->x + offset, plot->y - 5, plot->x + offset, plot->y, 1,
                     FS_FAINT_INK);
         fs_pen_line(panel->cairo, plot->x + plot->width, plot->y + offset,
@@ -140,16 +140,16 @@ static void paint_name(const struct panel *panel, uint32_t band, enum fs_side si
                        enum fs_flag flag)
 {
     const struct fs_box *plot = &panel->plot;
-    struct fs_text_style style = fs_label_style(panel->layout, flag);
-    double middle = (band + 0.5) * panel->layout->tile_height;
+    struct fs_text_style style = fs_label_style(panel->sheet, flag);
+    double middle = (band + 0.5) * panel->sheet->tile_height;
     double below = plot->y + plot->height + FS_POINTER_ROOM;
     char name[FS_NAME_SIZE];
     fs_scene_name(panel->scene, node, name);
-    if (side == FS_SENDING) {
+    if (side == FS_TX) {
         fs_pen_text(panel->cairo, plot->x - FS_POINTER_ROOM, plot->y + middle, name, &style);
         return;
     }
-    style.upright = panel->layout->upright_labels;
+    style.upright = panel->sheet->upright_labels;
     style.anchor = style.upright ? 1 : 0.5;
     fs_pen_text(panel->cairo, plot->x + middle, below + (style.upright ? 0 : 6), name, &style);
 }
@@ -159,7 +159,7 @@ static void offer_name(const struct panel *panel, enum fs_side side, uint32_t no
                        enum fs_flag flag, bool taken[FS_MAX_TILES])
 {
     uint32_t band = panel->scene->position_of[node] / panel->map->grid.span;
-    uint32_t reach = (uint32_t)ceil((FS_LABEL_PITCH - 1) / panel->layout->tile_height) - 1;
+    uint32_t reach = (uint32_t)ceil((FS_LABEL_PITCH - 1) / panel->sheet->tile_height) - 1;
     if (taken[band])
         return;
     paint_name(panel, band, side, node, flag);
@@ -173,7 +173,7 @@ static void paint_axis(const struct panel *panel, enum fs_side side)
     const struct fs_scene *scene = panel->scene;
     const struct fs_grid *grid = &panel->map->grid;
     const struct fs_box *plot = &panel->plot;
-    double pitch = panel->layout->tile_height;
+    double pitch = panel->sheet->tile_height;
     bool taken[FS_MAX_TILES] = {false};
     for (size_t i = 0; scene->verdict && i < scene->verdict->finding_count; i++) {
         const struct fs_finding *finding = &scene->verdict->findings[i];
@@ -187,7 +187,7 @@ static void paint_axis(const struct panel *panel, enum fs_side side)
     for (uint32_t band = 0; band < grid->rows; band++) {
         enum fs_flag flag = fs_scene_band_flag(scene, band, grid->span, panel->rail, side);
         double middle = (band + 0.5) * pitch;
-        if (flag != FS_FLAG_NONE && side == FS_SENDING)
+        if (flag != FS_FLAG_NONE && side == FS_TX)
             fs_paint_pointer(panel->cairo, plot->x - 3, plot->y + middle, side, flag);
         else if (flag != FS_FLAG_NONE)
             fs_paint_pointer(panel->cairo, plot->x + middle, plot->y + plot->height + 3, side,
@@ -200,14 +200,14 @@ static void paint_axis(const struct panel *panel, enum fs_side side)
 static void paint_port_flags(const struct panel *panel)
 {
     const struct fs_scene *scene = panel->scene;
-    const struct fs_layout *layout = panel->layout;
+    const struct fs_sheet *sheet = panel->sheet;
     uint32_t span = panel->map->grid.span;
     for (uint32_t at = 0; at < scene->run->node_count; at++) {
         enum fs_flag flag = fs_scene_port_flag(scene, scene->node_at[at], panel->rail);
         uint32_t row = at / span;
-        struct fs_box box = {panel->plot.x + (at % span) * FS_SIDE_COUNT * layout->tile_width,
-                             panel->plot.y + row * layout->tile_height,
-                             FS_SIDE_COUNT * layout->tile_width - 1, layout->tile_height - 1};
+        struct fs_box box = {panel->plot.x + (at % span) * FS_SIDES * sheet->tile_width,
+                             panel->plot.y + row * sheet->tile_height,
+                             FS_SIDES * sheet->tile_width - 1, sheet->tile_height - 1};
         if (flag != FS_FLAG_NONE)
             outline(panel->cairo, box, flag == FS_FLAG_STRAGGLER ? 2 : 1, fs_flag_colours[flag]);
     }
@@ -217,24 +217,24 @@ static void paint_port_flags(const struct panel *panel)
 static void paint_port_axes(const struct panel *panel)
 {
     const struct fs_grid *grid = &panel->map->grid;
-    const struct fs_layout *layout = panel->layout;
-    uint32_t stride = (uint32_t)ceil(FS_LABEL_PITCH / layout->tile_height);
+    const struct fs_sheet *sheet = panel->sheet;
+    uint32_t stride = (uint32_t)ceil(FS_LABEL_PITCH / sheet->tile_height);
     for (uint32_t row = 0; row < grid->rows; row += stride) {
         uint32_t node = panel->scene->node_at[row * grid->span];
-        paint_name(panel, row, FS_SENDING, node,
+        paint_name(panel, row, FS_TX, node,
                    grid->span > 1 ? FS_FLAG_NONE
                                   : fs_scene_port_flag(panel->scene, node, panel->rail));
     }
     struct fs_text_style style = {.size = 11, .colour = FS_FAINT_INK, .anchor = 0.5};
     double y = panel->plot.y + panel->plot.height + 12;
-    for (enum fs_side side = 0; grid->span == 1 && side < FS_SIDE_COUNT; side++)
+    for (enum fs_side side = 0; grid->span == 1 && side < FS_SIDES; side++)
         if (panel->map->sides[side])
-            fs_pen_text(panel->cairo, panel->plot.x + (side + 0.5) * layout->tile_width, y,
+            fs_pen_text(panel->cairo, panel->plot.x + (side + 0.5) * sheet->tile_width, y,
                         panel->map->sides[side], &style);
     for (uint32_t at = 0; grid->span > 1 && at < grid->span; at += FS_MAX(grid->span / 8, 1)) {
         char offset[16];
         snprintf(offset, sizeof offset, "+%u", at);
-        fs_pen_text(panel->cairo, panel->plot.x + (FS_SIDE_COUNT * at + 1) * layout->tile_width, y,
+        fs_pen_text(panel->cairo, panel->plot.x + (FS_SIDES * at + 1) * sheet->tile_width, y,
                     offset, &style);
     }
 }
@@ -251,11 +251,10 @@ static void paint_absence(const struct panel *panel)
                 panel->map->absence, &style);
 }
 
-void fs_panel_paint(cairo_t *cairo, const struct fs_layout *layout, const struct fs_scene *scene,
+void fs_panel_paint(cairo_t *cairo, const struct fs_sheet *sheet, const struct fs_scene *scene,
                     const struct fs_heatmap *map, uint32_t rail)
 {
-    struct panel panel = {cairo, layout, scene,
-                          map,   rail,   fs_layout_plot(layout, &map->grid, rail)};
+    struct panel panel = {cairo, sheet, scene, map, rail, fs_sheet_plot(sheet, &map->grid, rail)};
     char heading[24];
     snprintf(heading, sizeof heading, "Rail %u", rail);
     fs_pen_text(cairo, panel.plot.x, panel.plot.y - 14, heading,
@@ -270,7 +269,7 @@ void fs_panel_paint(cairo_t *cairo, const struct fs_layout *layout, const struct
         paint_port_axes(&panel);
     } else {
         paint_leaves(&panel);
-        paint_axis(&panel, FS_SENDING);
-        paint_axis(&panel, FS_RECEIVING);
+        paint_axis(&panel, FS_TX);
+        paint_axis(&panel, FS_RX);
     }
 }

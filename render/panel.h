@@ -2,9 +2,9 @@
 #ifndef FS_RENDER_PANEL_H
 #define FS_RENDER_PANEL_H
 
-#include "render/layout.h"
+#include "render/sheet.h"
 
-void fs_panel_paint(cairo_t *cairo, const struct fs_layout *layout, const struct fs_scene *scene,
+void fs_panel_paint(cairo_t *cairo, const struct fs_sheet *sheet, const struct fs_scene *scene,
                     const struct fs_heatmap *map, uint32_t rail);
 
 /* For the key, too. Marks have shapes as well as colours, where there is room. */

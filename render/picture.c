@@ -10,7 +10,7 @@
 /* Narrower pictures are drawn at twice the size, for sharp text on today's screens. */
 #define DOUBLED_WIDTH 1400
 
-static void paint_verdict(cairo_t *cairo, const struct fs_layout *layout,
+static void paint_verdict(cairo_t *cairo, const struct fs_sheet *sheet,
                           const struct fs_scene *scene, double y)
 {
     const struct fs_verdict *verdict = scene->verdict;
@@ -24,7 +24,7 @@ static void paint_verdict(cairo_t *cairo, const struct fs_layout *layout,
          i++) {
         struct fs_sentence place = fs_finding_place(scene->run, &verdict->findings[i]);
         x += fs_pen_text(cairo, x, y, i ? ", " : opening, &style);
-        if (x + fs_pen_measure(cairo, place.text, &style) > layout->width - 2 * FS_MARGIN) {
+        if (x + fs_pen_measure(cairo, place.text, &style) > sheet->width - 2 * FS_MARGIN) {
             fs_pen_text(cairo, x, y, "…", &style);
             return;
         }
@@ -32,7 +32,7 @@ static void paint_verdict(cairo_t *cairo, const struct fs_layout *layout,
     }
 }
 
-static void paint_header(cairo_t *cairo, const struct fs_layout *layout,
+static void paint_header(cairo_t *cairo, const struct fs_sheet *sheet,
                          const struct fs_picture *picture)
 {
     const struct fs_run *run = picture->scene->run;
@@ -49,10 +49,10 @@ static void paint_header(cairo_t *cairo, const struct fs_layout *layout,
     style = (struct fs_text_style){.size = 13, .colour = FS_INK};
     fs_pen_text(cairo, FS_MARGIN, y + 26, fs_run_caption(run).text, &style);
     if (picture->scene->verdict)
-        paint_verdict(cairo, layout, picture->scene, y + 28 + FS_LINE_HEIGHT);
-    for (size_t i = 0; i < layout->note_lines; i++)
-        fs_pen_text(cairo, FS_MARGIN, layout->note_y + (double)i * FS_LINE_HEIGHT,
-                    layout->note[i].text, &fs_note_style);
+        paint_verdict(cairo, sheet, picture->scene, y + 28 + FS_LINE_HEIGHT);
+    for (size_t i = 0; i < sheet->note_lines; i++)
+        fs_pen_text(cairo, FS_MARGIN, sheet->note_y + (double)i * FS_LINE_HEIGHT,
+                    sheet->note[i].text, &fs_note_style);
 }
 
 /* Returns the right edge. */
@@ -78,11 +78,11 @@ static double paint_bar(cairo_t *cairo, const struct fs_scale *scale, double x, 
 }
 
 /* Lists the marks on one line, and under them the flags that the picture uses. */
-static void paint_key(cairo_t *cairo, const struct fs_layout *layout,
+static void paint_key(cairo_t *cairo, const struct fs_sheet *sheet,
                       const struct fs_picture *picture)
 {
     const struct fs_heatmap *map = picture->map;
-    double y = layout->key_y;
+    double y = sheet->key_y;
     double left = FS_MARGIN;
     if (map->scale.tick_count > 0)
         left = round(paint_bar(cairo, &map->scale, left, y)) + 24;
@@ -111,7 +111,7 @@ static void paint_key(cairo_t *cairo, const struct fs_layout *layout,
                 (struct fs_box){x + 1 + flag, y - 6 + flag, 13 - 2.0 * flag, 13 - 2.0 * flag},
                 FS_PAPER);
         } else {
-            fs_paint_pointer(cairo, x + 12, y, FS_SENDING, flag);
+            fs_paint_pointer(cairo, x + 12, y, FS_TX, flag);
         }
         x += 34 + round(fs_pen_text(cairo, x + 20, y, flag_names[flag], &style));
     }
@@ -130,24 +130,24 @@ static cairo_t *start_drawing(cairo_surface_t *surface)
     return cairo;
 }
 
-static void measure(struct fs_layout *layout, const struct fs_picture *picture)
+static void measure(struct fs_sheet *sheet, const struct fs_picture *picture)
 {
     cairo_surface_t *scratch = cairo_image_surface_create(CAIRO_FORMAT_RGB24, 1, 1);
     cairo_t *cairo = start_drawing(scratch);
-    fs_layout_measure(layout, cairo, picture->scene, picture->map);
+    fs_sheet_measure(sheet, cairo, picture->scene, picture->map);
     cairo_destroy(cairo);
     cairo_surface_destroy(scratch);
 }
 
-static cairo_status_t paint(cairo_surface_t *surface, const struct fs_layout *layout,
+static cairo_status_t paint(cairo_surface_t *surface, const struct fs_sheet *sheet,
                             const struct fs_picture *picture)
 {
     cairo_t *cairo = start_drawing(surface);
-    fs_pen_fill(cairo, (struct fs_box){0, 0, layout->width, layout->height}, FS_PAPER);
-    paint_header(cairo, layout, picture);
+    fs_pen_fill(cairo, (struct fs_box){0, 0, sheet->width, sheet->height}, FS_PAPER);
+    paint_header(cairo, sheet, picture);
     for (uint32_t rail = 0; rail < picture->map->grid.rails; rail++)
-        fs_panel_paint(cairo, layout, picture->scene, picture->map, rail);
-    paint_key(cairo, layout, picture);
+        fs_panel_paint(cairo, sheet, picture->scene, picture->map, rail);
+    paint_key(cairo, sheet, picture);
     cairo_status_t status = cairo_status(cairo);
     cairo_destroy(cairo);
     return status;
@@ -162,20 +162,20 @@ static cairo_status_t write_bytes(void *stream, const unsigned char *bytes, unsi
 bool fs_picture_write(FILE *stream, const void *context, struct fs_error *error)
 {
     const struct fs_picture *picture = context;
-    struct fs_layout layout;
-    measure(&layout, picture);
+    struct fs_sheet sheet;
+    measure(&sheet, picture);
     cairo_surface_t *surface;
     if (picture->format == FS_PICTURE_SVG) {
         surface =
-            cairo_svg_surface_create_for_stream(write_bytes, stream, layout.width, layout.height);
+            cairo_svg_surface_create_for_stream(write_bytes, stream, sheet.width, sheet.height);
         cairo_svg_surface_set_document_unit(surface, CAIRO_SVG_UNIT_PX);
     } else {
-        int zoom = layout.width < DOUBLED_WIDTH ? 2 : 1;
-        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, zoom * (int)layout.width,
-                                             zoom * (int)layout.height);
+        int zoom = sheet.width < DOUBLED_WIDTH ? 2 : 1;
+        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, zoom * (int)sheet.width,
+                                             zoom * (int)sheet.height);
         cairo_surface_set_device_scale(surface, zoom, zoom);
     }
-    cairo_status_t status = paint(surface, &layout, picture);
+    cairo_status_t status = paint(surface, &sheet, picture);
     if (status == CAIRO_STATUS_SUCCESS && picture->format == FS_PICTURE_PNG)
         status = cairo_surface_write_to_png_stream(surface, write_bytes, stream);
     cairo_surface_finish(surface);

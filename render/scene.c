@@ -71,7 +71,7 @@ enum fs_flag fs_finding_flag(const struct fs_finding *finding, uint32_t rail, en
 {
     if (finding->node == FS_NONE || finding->list == FS_FABRIC || finding->list == FS_NOTES ||
         (finding->rail != FS_NONE && finding->rail != (int)rail) ||
-        finding->direction == (side == FS_SENDING ? FS_DIRECTION_RX : FS_DIRECTION_TX))
+        finding->direction == (side == FS_TX ? FS_DIRECTION_RX : FS_DIRECTION_TX))
         return FS_FLAG_NONE;
     return finding->list == FS_STRAGGLERS ? FS_FLAG_STRAGGLER : FS_FLAG_SUSPECT;
 }
@@ -79,7 +79,7 @@ enum fs_flag fs_finding_flag(const struct fs_finding *finding, uint32_t rail, en
 static void flag_ports(struct fs_scene *scene, const struct fs_finding *finding)
 {
     for (uint32_t rail = 0; finding->node != FS_NONE && rail < scene->run->rail_count; rail++)
-        for (enum fs_side side = 0; side < FS_SIDE_COUNT; side++) {
+        for (enum fs_side side = 0; side < FS_SIDES; side++) {
             uint8_t *flag =
                 &scene->flags[fs_port_side(scene->run, (uint32_t)finding->node, rail, side)];
             *flag = FS_MAX(*flag, (uint8_t)fs_finding_flag(finding, rail, side));

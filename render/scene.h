@@ -3,14 +3,8 @@
 #define FS_RENDER_SCENE_H
 
 #include "base/array.h"
+#include "model/matrix.h"
 #include "verdict/verdict.h"
-
-/* A port sends along its row of the matrix and receives down its column. */
-enum fs_side {
-    FS_SENDING,
-    FS_RECEIVING,
-    FS_SIDE_COUNT,
-};
 
 enum fs_flag {
     FS_FLAG_NONE,
@@ -61,19 +55,19 @@ struct fs_sentence fs_verdict_headline(const struct fs_verdict *verdict);
 static inline size_t fs_port_side(const struct fs_run *run, uint32_t node, uint32_t rail,
                                   enum fs_side side)
 {
-    return ((size_t)node * run->rail_count + rail) * FS_SIDE_COUNT + side;
+    return ((size_t)node * run->rail_count + rail) * FS_SIDES + side;
 }
 
 static inline size_t fs_port_side_count(const struct fs_run *run)
 {
-    return (size_t)run->node_count * run->rail_count * FS_SIDE_COUNT;
+    return (size_t)run->node_count * run->rail_count * FS_SIDES;
 }
 
 static inline enum fs_flag fs_scene_port_flag(const struct fs_scene *scene, uint32_t node,
                                               uint32_t rail)
 {
-    const uint8_t *sides = &scene->flags[fs_port_side(scene->run, node, rail, FS_SENDING)];
-    return FS_MAX(sides[FS_SENDING], sides[FS_RECEIVING]);
+    const uint8_t *sides = &scene->flags[fs_port_side(scene->run, node, rail, FS_TX)];
+    return FS_MAX(sides[FS_TX], sides[FS_RX]);
 }
 
 static inline bool fs_cell_in_sweep(const struct fs_run *run, const struct fs_cell *cell)

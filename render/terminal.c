@@ -95,7 +95,7 @@ static void print_tile(const struct screen *screen, const struct fs_tile *tile)
 
 static int pointer(const struct screen *screen, uint32_t rail, uint32_t band, enum fs_side side)
 {
-    const char *glyphs = side == FS_SENDING ? " ?>" : " ?^";
+    const char *glyphs = side == FS_TX ? " ?>" : " ?^";
     return glyphs[fs_scene_band_flag(screen->scene, band, screen->map.grid.span, rail, side)];
 }
 
@@ -113,7 +113,7 @@ static void print_column_pointers(const struct screen *screen, uint32_t first, u
         for (uint32_t at = 0; at < panel_columns(screen); at++, pending++) {
             uint32_t column = at / screen->tile_columns;
             bool starts = at % screen->tile_columns == 0 && column < screen->map.grid.columns;
-            int glyph = starts ? pointer(screen, rail, column, FS_RECEIVING) : ' ';
+            int glyph = starts ? pointer(screen, rail, column, FS_RX) : ' ';
             if (glyph == ' ')
                 continue;
             fprintf(screen->stream, "%*s%c", pending, "", glyph);
@@ -143,7 +143,7 @@ static void print_rails(const struct screen *screen, uint32_t first, uint32_t en
         fprintf(stream, "%*s%s", (int)(screen->name_columns - columns), "", name);
         for (uint32_t rail = first; rail < end; rail++) {
             fprintf(stream, "%*c", GAP + (rail > first ? spare : 0),
-                    pointer(screen, rail, row, FS_SENDING));
+                    pointer(screen, rail, row, FS_TX));
             for (uint32_t column = 0; column < grid->columns; column++)
                 print_tile(screen, fs_grid_tile(grid, rail, row, column));
         }

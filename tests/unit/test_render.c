@@ -137,7 +137,7 @@ static void by_port_a_slow_node_does_not_taint_its_partners(void **state)
             run->cells[i].gbps = 100;
     struct fs_grid grid = bandwidth_of(run, 256, true);
     for (uint32_t i = 0; i < fs_grid_size(&grid); i++)
-        assert_true(grid.tiles[i].value == (i == 2 * 3000 + FS_RECEIVING ? 100 : FULL_RATE));
+        assert_true(grid.tiles[i].value == (i == 2 * 3000 + FS_RX ? 100 : FULL_RATE));
     free(grid.tiles);
 }
 
@@ -186,10 +186,10 @@ static void a_counter_of_several_steps_stays_with_its_port(void **state)
     ranged.first_step = 0;
     struct fs_grid grid = pfc_after(ranged).grid;
     assert_true(grid.by_port);
-    assert_true(fs_grid_tile(&grid, 0, 0, FS_SENDING)->value == 300);
-    assert_int_equal(fs_grid_tile(&grid, 0, 0, FS_RECEIVING)->mark, FS_MARK_UNAVAILABLE);
-    assert_int_equal(fs_grid_tile(&grid, 0, 1, FS_SENDING)->mark, FS_MARK_VALUE);
-    assert_int_equal(fs_grid_tile(&grid, 0, 3, FS_SENDING)->mark, FS_MARK_UNAVAILABLE);
+    assert_true(fs_grid_tile(&grid, 0, 0, FS_TX)->value == 300);
+    assert_int_equal(fs_grid_tile(&grid, 0, 0, FS_RX)->mark, FS_MARK_UNAVAILABLE);
+    assert_int_equal(fs_grid_tile(&grid, 0, 1, FS_TX)->mark, FS_MARK_VALUE);
+    assert_int_equal(fs_grid_tile(&grid, 0, 3, FS_TX)->mark, FS_MARK_UNAVAILABLE);
     free(grid.tiles);
 }
 
@@ -209,7 +209,7 @@ static void a_full_timeline_keeps_totals_and_favours_flagged_ports(void **state)
     (void)state;
     struct fs_run *run = make_run(128, 1, 127);
     struct fs_scene *scene = scene_of(run);
-    scene->flags[fs_port_side(run, 5, 0, FS_RECEIVING)] = FS_FLAG_STRAGGLER;
+    scene->flags[fs_port_side(run, 5, 0, FS_RX)] = FS_FLAG_STRAGGLER;
     struct fs_timeline timeline;
     assert_true(fs_timeline_init(&timeline, scene, 1000));
     for (size_t i = 0; i < run->cell_count; i++) {

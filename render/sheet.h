@@ -1,6 +1,6 @@
 /* Where everything in a picture goes. Measuring comes first; painting only follows it. */
-#ifndef FS_RENDER_LAYOUT_H
-#define FS_RENDER_LAYOUT_H
+#ifndef FS_RENDER_SHEET_H
+#define FS_RENDER_SHEET_H
 
 #include "render/heatmap.h"
 #include "render/pen.h"
@@ -20,7 +20,7 @@
 extern const uint32_t fs_flag_colours[3];
 extern const struct fs_text_style fs_note_style;
 
-struct fs_layout {
+struct fs_sheet {
     double width, height;
     struct fs_sentence note[FS_MAX_NOTE_LINES];
     size_t note_lines;
@@ -32,13 +32,13 @@ struct fs_layout {
     double panel_width, panel_height;
 };
 
-void fs_layout_measure(struct fs_layout *layout, cairo_t *cairo, const struct fs_scene *scene,
-                       const struct fs_heatmap *map);
+void fs_sheet_measure(struct fs_sheet *sheet, cairo_t *cairo, const struct fs_scene *scene,
+                      const struct fs_heatmap *map);
 
 /* The tiles of one rail. */
-struct fs_box fs_layout_plot(const struct fs_layout *layout, const struct fs_grid *grid,
-                             uint32_t rail);
+struct fs_box fs_sheet_plot(const struct fs_sheet *sheet, const struct fs_grid *grid,
+                            uint32_t rail);
 
-struct fs_text_style fs_label_style(const struct fs_layout *layout, enum fs_flag flag);
+struct fs_text_style fs_label_style(const struct fs_sheet *sheet, enum fs_flag flag);
 
 #endif
