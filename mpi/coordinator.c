@@ -102,7 +102,7 @@ static bool summarise(struct job *job, struct fs_error *error)
     if (job->settings->json)
         done = fs_json_print(fs_verdict_json(verdict, run), stdout, error);
     else
-        fs_verdict_print(verdict, run, stdout);
+        done = fs_verdict_print(verdict, run, stdout) || FS_NO_MEMORY(error);
     fs_verdict_destroy(verdict);
     return done;
 }

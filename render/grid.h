@@ -1,4 +1,4 @@
-/* The tiles of a heatmap, one panel a rail, and the merger that merges readings into them. */
+/* The tiles of a heatmap, one panel a rail, and the merger that sums readings into them. */
 #ifndef FS_RENDER_GRID_H
 #define FS_RENDER_GRID_H
 

@@ -10,6 +10,7 @@ extern const struct fs_subcommand fs_verdict_subcommand;
 extern const struct fs_subcommand fs_status_subcommand;
 extern const struct fs_subcommand fs_ack_subcommand;
 extern const struct fs_subcommand fs_report_subcommand;
+extern const struct fs_subcommand fs_ticket_subcommand;
 extern const struct fs_subcommand fs_export_subcommand;
 extern const struct fs_subcommand fs_import_subcommand;
 extern const struct fs_subcommand fs_fabric_subcommand;

@@ -8,6 +8,7 @@ static const struct fs_subcommand *const subcommands[] = {
     &fs_status_subcommand,
     &fs_ack_subcommand,
     &fs_report_subcommand,
+    &fs_ticket_subcommand,
     &fs_export_subcommand,
     &fs_import_subcommand,
     &fs_fabric_subcommand,

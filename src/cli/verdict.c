@@ -43,8 +43,7 @@ static bool print_verdict(const struct values *values, const struct fs_loaded *l
             return false;
         putchar('\n');
     }
-    fs_verdict_print(loaded->verdict, loaded->run, stdout);
-    return true;
+    return fs_verdict_print(loaded->verdict, loaded->run, stdout) || FS_NO_MEMORY(error);
 }
 
 static enum fs_exit_code run(const void *context, const struct fs_arguments *arguments,

@@ -173,7 +173,8 @@ static bool print_check(const struct fs_verdict *verdict, const struct fs_run *r
                         struct fs_error *error)
 {
     print_inventory(run, stream);
-    fs_verdict_print_findings(verdict, run, stream);
+    if (!fs_verdict_print_findings(verdict, run, stream))
+        return FS_NO_MEMORY(error);
     size_t problems = count_problems(verdict);
     fprintf(stream, "\nChecked %u node%s (%s) with no load: ", run->node_count,
             run->node_count == 1 ? "" : "s", fs_source_titles[run->source]);

@@ -10,8 +10,10 @@
 json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *run); /* or NULL */
 json_t *fs_finding_json(const struct fs_verdict *verdict, const struct fs_finding *finding,
                         const struct fs_run *run);
-void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
-void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
+
+/* False when out of memory. */
+bool fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream);
+bool fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
                                FILE *stream); /* the lists alone */
 
 struct fs_unswept_port {

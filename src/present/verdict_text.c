@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "present/verdict.h"
+#include "present/work_list.h"
 
 #define MOST_LISTED 40 /* but stragglers are listed in full */
 #define MOST_MEMBERS 8
@@ -26,7 +27,8 @@ static void print_line(FILE *stream, const char *label, const char *text)
     fputc('\n', stream);
 }
 
-static void print_subject(const struct fs_finding *finding, const struct fs_run *run, FILE *stream)
+static void print_subject(const struct fs_finding *finding, const char *rails,
+                          const struct fs_run *run, FILE *stream)
 {
     if (finding->node != FS_NONE)
         fs_print_text(stream, run->nodes[finding->node].name);
@@ -34,7 +36,9 @@ static void print_subject(const struct fs_finding *finding, const struct fs_run 
         fputs(" <-> ", stream);
         fs_print_text(stream, run->nodes[finding->peer].name);
     }
-    if (finding->rail != FS_NONE)
+    if (*rails)
+        fprintf(stream, "%s%s", finding->node == FS_NONE ? "" : " ", rails);
+    else if (finding->rail != FS_NONE)
         fprintf(stream, "%srail %d", finding->node == FS_NONE ? "" : " ", finding->rail);
     if (finding->direction == FS_DIRECTION_TX || finding->direction == FS_DIRECTION_RX)
         fprintf(stream, " %s", fs_direction_names[finding->direction]);
@@ -70,10 +74,10 @@ static void print_cables(const struct fs_verdict *verdict, const struct fs_findi
 }
 
 static void print_finding(const struct fs_verdict *verdict, const struct fs_finding *finding,
-                          const struct fs_run *run, FILE *stream)
+                          const char *rails, const struct fs_run *run, FILE *stream)
 {
     fputs("  ", stream);
-    print_subject(finding, run, stream);
+    print_subject(finding, rails, run, stream);
     fs_print_text(stream, *finding->summary ? finding->summary : fs_kind_name(finding->kind));
     fputc('\n', stream);
     print_members(finding, run, stream);
@@ -90,15 +94,15 @@ static void print_finding(const struct fs_verdict *verdict, const struct fs_find
 static void print_list(const struct fs_verdict *verdict, const struct fs_run *run,
                        enum fs_finding_list list, FILE *stream)
 {
-    static const char *const titles[FS_FINDING_LIST_COUNT] = {"Stragglers", "Suspects (not proven)",
-                                                              "Fabric", "Set-up", "Notes"};
+    static const char *const titles[FS_NOTES] = {"Stragglers", "Suspects (not proven)", "Fabric",
+                                                 "Set-up"};
     size_t count = count_in(verdict, list);
     size_t shown = list == FS_STRAGGLERS ? count : FS_MIN(count, MOST_LISTED);
     if (count > 0)
         fprintf(stream, "\n%s\n", titles[list]);
     for (size_t i = 0, printed = 0; printed < shown; i++) {
         if (verdict->findings[i].list == list) {
-            print_finding(verdict, &verdict->findings[i], run, stream);
+            print_finding(verdict, &verdict->findings[i], "", run, stream);
             printed++;
         }
     }
@@ -156,7 +160,7 @@ static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *r
     print_cable_coverage(&verdict->cables, stream);
 }
 
-void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+static void print_run(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
 {
     if (run->mode == FS_MODE_WATCH)
         fprintf(stream, "Run %" PRId64 " (%s, watch%s): %s from %s\n", run->id,
@@ -168,20 +172,54 @@ void fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run
     if (verdict->switches_asked > 0)
         fprintf(stream, "Switches read: %zu of %zu\n", verdict->switches_read,
                 verdict->switches_asked);
+}
 
+static void print_status(const struct fs_verdict *verdict, FILE *stream)
+{
     size_t stragglers = count_in(verdict, FS_STRAGGLERS);
     if (verdict->status == FS_VERDICT_STRAGGLERS)
         fprintf(stream, "Verdict: %zu straggler%s\n", stragglers, plural(stragglers));
     else if (verdict->status == FS_VERDICT_ATTENTION)
         fputs("Verdict: attention (no straggler, but not clean)\n", stream);
-    else
+    else if (fs_verdict_judged_speed(verdict))
         fputs("Verdict: healthy\n", stream);
-    fs_verdict_print_findings(verdict, run, stream);
+    else
+        fputs("Verdict: data intact; speed was not judged\n", stream);
 }
 
-void fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
+static void print_lists(const struct fs_work_list *work, const struct fs_verdict *verdict,
+                        const struct fs_run *run, FILE *stream)
+{
+    for (enum fs_finding_list list = 0; list < FS_NOTES; list++)
+        print_list(verdict, run, list, stream);
+    fputs(work->note_count ? "\nNotes\n" : "", stream);
+    for (size_t i = 0; i < FS_MIN(work->note_count, MOST_LISTED); i++)
+        print_finding(verdict, work->notes[i].findings[0], work->notes[i].rails, run, stream);
+    if (work->note_count > MOST_LISTED)
+        fprintf(stream, "  and %zu more, which --json lists\n", work->note_count - MOST_LISTED);
+}
+
+bool fs_verdict_print(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
+{
+    struct fs_work_list work;
+    bool done = fs_work_list_make(&work, verdict, run);
+    if (done) {
+        print_status(verdict, stream);
+        fs_work_list_print(&work, stream);
+        print_run(verdict, run, stream);
+        print_lists(&work, verdict, run, stream);
+    }
+    fs_work_list_clear(&work);
+    return done;
+}
+
+bool fs_verdict_print_findings(const struct fs_verdict *verdict, const struct fs_run *run,
                                FILE *stream)
 {
-    for (enum fs_finding_list list = 0; list < FS_FINDING_LIST_COUNT; list++)
-        print_list(verdict, run, list, stream);
+    struct fs_work_list work;
+    bool done = fs_work_list_make(&work, verdict, run);
+    if (done)
+        print_lists(&work, verdict, run, stream);
+    fs_work_list_clear(&work);
+    return done;
 }

@@ -34,7 +34,7 @@ struct fs_cable_text fs_cable_text(const struct fs_cable_score *cable,
     return text;
 }
 
-static struct fs_cable_end end_of(const struct fs_fabric *fabric, const struct fs_plug *plug)
+struct fs_cable_end fs_cable_end_of(const struct fs_fabric *fabric, const struct fs_plug *plug)
 {
     struct fs_cable_end end;
     FS_COPY(end.name, fabric->devices[plug->device].name);
@@ -74,7 +74,7 @@ static void score_cables(struct writer *writer)
         for (uint32_t side = 0; side < 2; side++) {
             uint32_t way = upward_way(writer->wiring, cable) ^ side;
             const struct fs_leg_evidence *leg = &writer->blame->evidence->legs[way];
-            score->ends[side] = end_of(fabric, fs_way_from(fabric, way));
+            score->ends[side] = fs_cable_end_of(fabric, fs_way_from(fabric, way));
             score->gbps[side] = leg->carried ? leg->shown_gbps : NAN;
             score->baseline_gbps = leg->baseline_gbps > 0 ? leg->baseline_gbps : NAN;
         }
@@ -277,7 +277,8 @@ static void name_far_ends(const struct writer *writer)
         size_t port = fs_port_index(run, (uint32_t)finding->node, (uint32_t)rail);
         int way = writer->wiring->host_ways[port];
         if (way >= 0 && writer->wiring->leaves[port] >= 0)
-            finding->cables.far_end = end_of(&run->fabric, fs_way_to(&run->fabric, (uint32_t)way));
+            finding->cables.far_end =
+                fs_cable_end_of(&run->fabric, fs_way_to(&run->fabric, (uint32_t)way));
     }
 }
 
@@ -291,6 +292,7 @@ bool fs_report_cables(const struct fs_cable_case *cables, struct fs_verdict *ver
     if (done) {
         score_cables(&writer);
         verdict->cables.limit = limit_of(&writer);
+        verdict->cables.routes_hold = fs_cables_routes_hold(cables->blame->evidence);
         name_far_ends(&writer);
     }
     for (size_t i = 0; done && i < cables->blame->fault_count; i++)

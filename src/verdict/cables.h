@@ -46,6 +46,7 @@ struct fs_verdict_cables {
     struct fs_cable_score *items; /* owned */
     size_t count;
     size_t in_state[FS_CABLE_STATE_COUNT];
+    bool routes_hold;  /* a flow's route, as the wiring gives it, is the one that it took */
     const char *limit; /* what kept the run from seeing them all, or NULL */
 };
 
@@ -56,6 +57,8 @@ struct fs_verdict_cables {
 struct fs_cable_text {
     char text[2 * (FS_DEVICE_NAME_SIZE + FS_PLUG_NAME_SIZE) + 24];
 };
+
+struct fs_cable_end fs_cable_end_of(const struct fs_fabric *fabric, const struct fs_plug *plug);
 
 /* "leaf1 port 6 -> spine1 port 2" */
 struct fs_cable_text fs_cable_text(const struct fs_cable_score *cable,

@@ -4,7 +4,7 @@ import random
 import sqlite3
 from contextlib import closing
 
-from conftest import run
+from conftest import BUILD, run
 from rows import insert
 
 STARTED = 1767236400  # 2026-01-01T03:00:00Z
@@ -12,6 +12,16 @@ OK, UNREACHABLE = 0, 3
 PAUSE_RX_US, PAUSE_TX_US, CRC_ERRORS = 2, 3, 12
 SOME_SIGNALS = 1 << PAUSE_RX_US | 1 << PAUSE_TX_US | 1 << CRC_ERRORS
 FAILED = "failed"
+SIX_FAULTS = """--nodes 64 --rails 4 --leaf-size 16 --name-leaves --ecmp
+--fault tx:17:1:0.3,rx:40:0,dead:5:1,downtrained:22:2,corrupt:50:3,unsteady:9:0"""
+CABLED = """--cabled --ecmp --nodes 24 --leaf-size 4 --fault tx:9:0:0.3
+--bad-cables leaf1:6:0.25:out,spine2:all:0.5"""
+
+
+def simulate(folder, options):
+    folder.mkdir(exist_ok=True)
+    run(BUILD / "tests" / "sim" / "fabsim", "--db", folder / "sweep.db", *options.split())
+    return folder / "sweep.db"
 
 
 def healthy(src, dst, rail):

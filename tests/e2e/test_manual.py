@@ -11,6 +11,7 @@ from imported import add_run, hosts
 PROGRAMS = ["fabsweep", "fabsweep-run", "fabsweep-launch", "fabsweep-cordon"]
 SWITCH_COMMANDS = ["discover", "watch", "attach"]
 SUBCOMMANDS = ["verdict", "report", "export", "import", "runs", "history", "diff", "prune"]
+SUBCOMMANDS += ["ticket"]
 SUBCOMMANDS += ["fabric"]
 SUBCOMMANDS += ["status", "ack", "assess"]
 COMMANDS = [f"fabsweep {name}" for name in SUBCOMMANDS] + PROGRAMS[1:]
