@@ -37,6 +37,7 @@ AS_IF([test "x$enable_sweep" = xyes], [
   FS_REQUIRE([RDMACM], [librdmacm], [librdmacm-dev])
   FS_REQUIRE([MNL], [libmnl], [libmnl-dev])
   FS_REQUIRE([HWLOC], [hwloc], [libhwloc-dev])
+  FS_REQUIRE([EXPAT], [expat], [libexpat1-dev])
 ])
 AM_CONDITIONAL([SWEEP], [test "x$enable_sweep" = xyes])
 

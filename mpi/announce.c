@@ -21,6 +21,17 @@ static const char *fact_or_dash(const struct fs_facts *facts, const char *name)
     return value ? value : "-";
 }
 
+static void announce_gpu(const struct fs_facts *facts)
+{
+    const char *distance = fact_or_dash(facts, "gpu_distance");
+    const char *direct = fs_facts_get(facts, "data_direct");
+    bool far = fs_name_index(fs_distance_names, FS_DISTANCE_COUNT, distance) > FS_DISTANCE_PXB;
+    fs_say("    GPU %s (%s by %s%s), through %s and %s%s%s", fact_or_dash(facts, "gpu"), distance,
+           fact_or_dash(facts, "gpu_chosen_by"), far ? ", so NCCL may use host memory" : "",
+           fact_or_dash(facts, "gpu_runtime"), fact_or_dash(facts, "gpu_registration"),
+           direct ? ", Data Direct " : "", direct ? direct : "");
+}
+
 static void announce_rail(const struct fs_run *run, uint32_t rail)
 {
     uint32_t usable = 0;
@@ -44,6 +55,8 @@ static void announce_rail(const struct fs_run *run, uint32_t rail)
                usable, node, info->device, info->number, fact_or_dash(&port->facts, "gid_index"),
                fact_or_dash(&port->facts, "gid_type"), info->address, info->mtu,
                fact_or_dash(&port->facts, "connect"));
+    if (usable > 0 && fs_facts_get(&port->facts, "gpu"))
+        announce_gpu(&port->facts);
 }
 
 static void announce_left_out(const struct fs_run *run)

@@ -21,7 +21,7 @@ enum fs_message_type {
     FS_MESSAGE_DROPPED,
     FS_MESSAGE_OPEN, /* struct fs_open_request */
     FS_MESSAGE_INVENTORY,
-    FS_MESSAGE_PORTS,     /* struct fs_ports_reply; by port its info and facts */
+    FS_MESSAGE_PORTS,     /* struct fs_ports_reply; by port its info and facts; any host parts */
     FS_MESSAGE_LISTEN,    /* uint64_t nanoseconds */
     FS_MESSAGE_TRAFFIC,   /* by port a double: foreign bits a second */
     FS_MESSAGE_PREPARE,   /* by port a struct fs_link_spec */

@@ -167,6 +167,8 @@ static void take_ports(void *context, struct fs_message *message)
         if (!fs_message_take_port(message, &recruit->ports[member->port_count]))
             muster->crew->out_of_memory = true;
     }
+    for (struct fs_host_part part; message->read_at < message->size && FS_TAKE(message, part);)
+        muster->crew->out_of_memory |= fs_host_add(&recruit->tree, &part) == FS_NO_PART;
 }
 
 static void open_ports(struct fs_muster *muster)
@@ -218,6 +220,7 @@ void fs_muster_release(struct fs_muster *muster)
         for (uint32_t k = 0; k < muster->crew->members[recruit->rank].port_count; k++)
             fs_facts_clear(&recruit->ports[k].facts);
         free(recruit->ports);
+        fs_host_clear(&recruit->tree);
     }
     free(muster->recruits);
     *muster = (struct fs_muster){0};

@@ -9,6 +9,7 @@ struct fs_recruit {
     struct fs_hello hello;
     struct fs_open_request place;
     struct fs_port *ports; /* as many as its member's port_count */
+    struct fs_host_tree tree;
     bool few_cores;
 };
 

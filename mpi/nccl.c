@@ -37,6 +37,11 @@ static const struct {
     {"NCCL_IB_PCI_RELAXED_ORDERING", relaxed_ordering},
 };
 
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* The first setting wins. Nothing is trimmed or unquoted, since NCCL would not see such a line. */
 static bool load_file(const char *path, struct fs_facts *files)
 {
@@ -48,7 +53,7 @@ static bool load_file(const char *path, struct fs_facts *files)
     for (int count = 0; loaded && count < MOST_LINES && fgets(line, sizeof line, file); count++) {
         line[strcspn(line, "\r\n")] = '\0';
         char *value = strchr(line, '=');
-        if (!value || strncmp(line, PREFIX, strlen(PREFIX)) != 0)
+        if (!value || !(starts_with(line, PREFIX) || starts_with(line, "NCCL_TOPO_FILE=")))
             continue;
         *value++ = '\0';
         loaded =

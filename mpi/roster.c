@@ -114,7 +114,7 @@ static bool enter_recruit(struct fs_muster *muster, uint32_t index, struct fs_ru
     }
     if (node->state == FS_NODE_OK && member->port_count > 0 && !on_a_rail)
         set_node_aside(recruit, member->port_count, node);
-    return true;
+    return fs_host_copy(&run->hosts[index], &recruit->tree);
 }
 
 bool fs_roster_select(const struct fs_run *run, const char *option, const char *list,

@@ -80,6 +80,7 @@ static struct fs_link_spec spec_of(struct fs_round *round, int end)
                                  .initiator = end % 2 == 0,
                                  .send = sends(round, end),
                                  .receive = sends(round, end ^ 1),
+                                 .host_memory = round->plan.step.phase == FS_PHASE_HOST_MEMORY,
                                  .chosen_route = pair->label != 0};
 }
 

@@ -53,6 +53,9 @@ static const struct fs_option sweep_options[] = {
 };
 
 static const struct fs_option traffic_options[] = {
+    {"memory", FS_OPTION_CHOICE, AT(engine.memory), "host|gpu",
+     .help = "write between host buffers, or between GPUs as NCCL does; never falls back",
+     .fallback = "host", .shapes_results = true},
     {"size", FS_OPTION_BYTES, AT(engine.size), "BYTES",
      .help = "the size of a write; without it the size follows the measured rate", 8, 64 << 20,
      .shapes_results = true},
@@ -180,6 +183,8 @@ static const char *find_conflict(const struct fs_settings *settings)
         return "--strict and --capture need --check";
     if (settings->run && !settings->resume)
         return "--run needs --resume";
+    if (settings->engine.memory == FS_MEMORY_GPU && settings->transport == FS_TRANSPORT_TCP)
+        return "--memory gpu needs RDMA, so leave out --transport tcp";
     if (settings->engine.interfaces && settings->transport != FS_TRANSPORT_TCP)
         return "--interface needs --transport tcp; choose RDMA ports with --hca";
     return NULL;
@@ -287,6 +292,7 @@ bool fs_settings_match(const struct fs_settings *settings, const struct fs_run *
             const char *now =
                 fs_option_text(option, (const char *)settings + group->offset, buffer);
             const char *then = fs_facts_get(&run->settings, option->name);
+            then = then ? then : option->fallback; /* the run may be older than the option */
             if (option->shapes_results && strcmp(now ? now : "", then ? then : "") != 0)
                 return FS_FAIL(error,
                                "cannot resume run %lld with different settings: --%s was %s and is "

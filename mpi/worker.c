@@ -98,6 +98,7 @@ void fs_worker_destroy(struct fs_worker *worker)
         unused &= fs_agent_destroy(worker->agents[i], deadline);
     if (!unused)
         return;
+    fs_inside_close(worker->host.inside);
     fs_probe_host_destroy(worker->probes);
     free(worker);
 }
@@ -119,6 +120,9 @@ static bool start_agents(struct fs_worker *worker, const struct fs_open_request 
 
     if (settings->capture)
         fs_probe_host_capture(worker->probes);
+    if (worker->options.memory == FS_MEMORY_GPU && !worker->host.passive &&
+        !(worker->host.inside = fs_inside_open(worker->options.sysfs_root, list, error)))
+        return false;
     size_t threads = 0;
     for (size_t i = 0; i < list->count; i++)
         threads += list->ports[i].info.state == FS_PORT_OK;
@@ -257,6 +261,14 @@ static void put_part(const struct fs_worker *worker, size_t index, unsigned seat
     }
 }
 
+static void put_tree(const struct fs_worker *worker, struct fs_message *reply)
+{
+    struct fs_host_tree tree = {0};
+    if (worker->host.inside && fs_inside_copy_tree(worker->host.inside, &tree))
+        fs_message_put(reply, tree.parts, tree.count * sizeof *tree.parts);
+    fs_host_clear(&tree);
+}
+
 /* One port that hangs in its driver is left behind, so that it does not take the node with it. */
 static void pay(struct fs_worker *worker, struct debt *debt)
 {
@@ -282,6 +294,8 @@ static void pay(struct fs_worker *worker, struct debt *debt)
     for (unsigned seat = 0; seat < seats_in(worker, debt->type); seat++)
         for (size_t i = 0; reply && i < worker->ports.count; i++)
             put_part(worker, i, seat, reply);
+    if (debt->type == FS_MESSAGE_PORTS)
+        put_tree(worker, reply);
     fs_post_send(worker->post, reply);
 }
 

@@ -212,3 +212,31 @@ JOIN nodes s ON s.run = t.run AND s.node = t.src
 JOIN nodes d ON d.run = t.run AND d.node = t.dst;
 
 INSERT INTO signals VALUES (19, 'pcie_stalls'), (20, 'host_discards'), (21, 'module_faults');
+
+-- The inside of each host. A row is a part, with the link that joins it to its parent.
+CREATE TABLE host_tree (
+    run              INTEGER NOT NULL,
+    node             INTEGER NOT NULL,
+    part             INTEGER NOT NULL,
+    kind             TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    parent           INTEGER,
+    numa             INTEGER NOT NULL,
+    model            INTEGER, -- the PCI vendor, then the device
+    built_gts        REAL,
+    built_lanes      INTEGER,
+    trained_gts      REAL,
+    trained_lanes    INTEGER,
+    acs_redirect     TEXT,
+    ats              TEXT,
+    max_read_request INTEGER,
+    iommu            TEXT,
+    PRIMARY KEY (run, node, part)
+) WITHOUT ROWID;
+
+CREATE VIEW host_parts AS
+SELECT t.run, n.name AS node, t.kind, t.name, p.name AS parent, t.numa, t.built_gts, t.built_lanes,
+       t.trained_gts, t.trained_lanes, t.acs_redirect, t.ats, t.max_read_request, t.iommu
+FROM host_tree t
+JOIN nodes n ON n.run = t.run AND n.node = t.node
+LEFT JOIN host_tree p ON p.run = t.run AND p.node = t.node AND p.part = t.parent;

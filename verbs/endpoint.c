@@ -96,19 +96,20 @@ static bool register_buffers(struct fs_verbs_endpoint *endpoint, struct fs_port_
     size_t qps = (size_t)endpoint->options->qps;
     size_t message = endpoint->options->size ? (size_t)endpoint->options->size : FS_LARGEST_MESSAGE;
     size_t region = FS_MAX(BUFFER_SIZE / qps, message);
-    endpoint->buffer_size = qps * ((region + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES);
-    size_t size = 2 * endpoint->buffer_size + PAGE_BYTES;
-    unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-                      (endpoint->options->relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
-    endpoint->sink = aligned_alloc(PAGE_BYTES, size);
-    if (endpoint->sink) {
-        memset(endpoint->sink, 0, size);
-        endpoint->source = endpoint->sink + endpoint->buffer_size;
-        endpoint->control = (struct fs_verbs_control *)(endpoint->source + endpoint->buffer_size);
-        endpoint->mr =
-            ibv_reg_mr_iova2(endpoint->pd, endpoint->sink, size, (uintptr_t)endpoint->sink, access);
+    struct fs_verbs_buffers *own = &endpoint->own;
+    own->size = qps * ((region + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES);
+    size_t size = 2 * own->size + PAGE_BYTES;
+    own->sink = aligned_alloc(PAGE_BYTES, size);
+    if (own->sink) {
+        memset(own->sink, 0, size);
+        own->source = own->sink + own->size;
+        own->page = own->source + own->size;
+        own->address = (uintptr_t)own->sink;
+        endpoint->control = (struct fs_verbs_control *)own->page;
+        own->mr = ibv_reg_mr_iova2(endpoint->pd, own->sink, size, own->address,
+                                   fs_verbs_access(endpoint->options));
     }
-    if (endpoint->mr)
+    if (own->mr)
         return true;
     int code = errno;
     struct fs_short_text limit = memlock_limit();
@@ -183,12 +184,15 @@ void fs_verbs_close(struct fs_endpoint *base)
     struct fs_verbs_endpoint *endpoint = (struct fs_verbs_endpoint *)base;
     if (!endpoint)
         return;
-    if (endpoint->mr)
-        ibv_dereg_mr(endpoint->mr);
+    if (endpoint->flusher)
+        fs_verbs_destroy(&endpoint->flusher->base);
+    fs_verbs_unplace(endpoint);
+    if (endpoint->own.mr)
+        ibv_dereg_mr(endpoint->own.mr);
     if (endpoint->pd)
         ibv_dealloc_pd(endpoint->pd);
     if (endpoint->context)
         ibv_close_device(endpoint->context);
-    free(endpoint->sink);
+    free(endpoint->own.sink);
     free(endpoint);
 }

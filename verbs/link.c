@@ -83,19 +83,21 @@ struct fs_link *fs_verbs_prepare(struct fs_endpoint *base, const struct fs_link_
     }
     link->base.spec = *spec;
     link->endpoint = endpoint;
+    const struct fs_verbs_buffers *buffers = link->buffers =
+        endpoint->placed.mr && !spec->host_memory ? &endpoint->placed : &endpoint->own;
     link->qp_count = fs_flows_for(spec, endpoint->options);
-    link->region_size = (uint32_t)(endpoint->buffer_size / link->qp_count);
+    link->region_size = (uint32_t)(buffers->size / link->qp_count);
     /* librdmacm's own packets would take another route than the chosen one. */
     bool use_cm =
         endpoint->use_cm &&
         (!spec->chosen_route || endpoint->context->device->transport_type == IBV_TRANSPORT_IWARP);
     link->own = (struct fs_verbs_offer){
         .gid = endpoint->gid,
-        .sink = (uintptr_t)endpoint->sink,
-        .ping_target = (uintptr_t)&endpoint->control->ping_target,
+        .sink = buffers->address,
+        .ping_target = fs_verbs_address(buffers, buffers->page),
         .secret = fs_mix(spec->receive_seed + FS_RANDOM_STRIDE),
-        .rkey = endpoint->mr->rkey,
-        .buffer_size = (uint32_t)endpoint->buffer_size,
+        .rkey = buffers->mr->rkey,
+        .buffer_size = (uint32_t)buffers->size,
         /* QP numbers are reused, so an old step's stray packet must not fit the sequence. */
         .psn = (uint32_t)fs_mix(spec->send_seed) & PSN_MASK,
         .lid = endpoint->lid,
@@ -177,6 +179,8 @@ static void apply_settings(const struct fs_verbs_link *link, uint32_t index,
 {
     const struct fs_transport_options *options = link->endpoint->options;
     attributes->qp_access_flags |= IBV_ACCESS_REMOTE_WRITE;
+    if (link == link->endpoint->flusher)
+        attributes->qp_access_flags |= IBV_ACCESS_REMOTE_READ;
     attributes->path_mtu = (enum ibv_mtu)FS_MIN(link->own.mtu, link->peer.mtu);
     attributes->min_rnr_timer = RNR_TIMER;
     attributes->timeout = ack_timeout(options->pair_timeout);

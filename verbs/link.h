@@ -6,6 +6,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "engine/pace.h"
+#include "verbs/buffers.h"
 #include "verbs/shape.h"
 #include "verbs/transport.h"
 
@@ -28,7 +29,7 @@ struct fs_note {
 
 /* The registered memory is the sink, the source and then this. */
 struct fs_verbs_control {
-    uint64_t ping_target;
+    uint64_t ping_target, flushed;
     struct fs_note outgoing[FS_NOTE_SLOTS], incoming[FS_NOTE_SLOTS];
 };
 
@@ -36,10 +37,9 @@ struct fs_verbs_endpoint {
     const struct fs_transport_options *options;
     struct ibv_context *context;
     struct ibv_pd *pd;
-    struct ibv_mr *mr;
-    uint8_t *sink, *source;
-    struct fs_verbs_control *control;
-    size_t buffer_size;
+    struct fs_verbs_buffers own, placed; /* the second has no `mr` until it is placed */
+    struct fs_verbs_control *control;    /* always in `own`: libraries copy small SENDs by CPU */
+    struct fs_verbs_link *flusher;       /* connected to itself */
     bool spin, use_cm;
     bool needs_grh; /* RoCE does, and so do virtual functions on InfiniBand */
     uint8_t port, gid_index, lmc;
@@ -64,6 +64,7 @@ struct fs_verbs_offer {
 struct fs_verbs_link {
     struct fs_link base;
     struct fs_verbs_endpoint *endpoint;
+    const struct fs_verbs_buffers *buffers;
     struct ibv_comp_channel *channel; /* NULL when spinning */
     struct ibv_cq *cq;
     bool notifying;

@@ -144,6 +144,9 @@ static bool describe_port(const struct lister *lister, struct ibv_context *conte
     else if (!gid)
         fs_port_set_aside(info, FS_PORT_UNUSABLE, "no-gid", "%s port %u: %s", info->device,
                           info->number, error.text);
+    if (lister->options->memory == FS_MEMORY_GPU &&
+        !fs_verbs_find_data_direct(context, &port->facts))
+        return false;
     bool software = device->vendor_id == RXE_VENDOR || device->vendor_id == SIW_VENDOR;
     return !software || fs_facts_set(&port->facts, "software_rdma", "yes");
 }

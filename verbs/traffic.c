@@ -35,7 +35,14 @@ static bool post(struct fs_verbs_link *link, uint32_t qp, struct ibv_send_wr *re
 
 static struct ibv_sge piece_of(const struct fs_verbs_link *link, const void *start, size_t length)
 {
-    return (struct ibv_sge){(uintptr_t)start, (uint32_t)length, link->endpoint->mr->lkey};
+    return (struct ibv_sge){(uintptr_t)start, (uint32_t)length, link->endpoint->own.mr->lkey};
+}
+
+static struct ibv_sge piece_of_source(const struct fs_verbs_link *link, size_t length)
+{
+    const struct fs_verbs_buffers *buffers = link->buffers;
+    return (struct ibv_sge){fs_verbs_address(buffers, buffers->source), (uint32_t)length,
+                            buffers->mr->lkey};
 }
 
 int fs_verbs_expect_note(struct fs_verbs_link *link, uint32_t slot)
@@ -66,8 +73,9 @@ static void send_note(struct fs_verbs_link *link, enum fs_note_kind kind)
 
 static void fill_source(struct fs_verbs_link *link)
 {
-    fs_pattern_fill(link->base.spec.send_seed + link->round, link->endpoint->source,
-                    link->endpoint->buffer_size);
+    const struct fs_verbs_buffers *buffers = link->buffers;
+    fs_pattern_fill(link->base.spec.send_seed + link->round, buffers->source, buffers->size);
+    fs_verbs_publish(link, buffers->source, buffers->size);
     memset(link->cursors, 0, sizeof link->cursors);
     memset(link->written, 0, sizeof link->written);
 }
@@ -89,12 +97,14 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
         fill_source(link);
         return;
     }
-    for (uint32_t qp = 0; endpoint->options->verify != FS_VERIFY_OFF && qp < link->qp_count; qp++) {
+    bool verifies = endpoint->options->verify != FS_VERIFY_OFF &&
+                    fs_verbs_fetch(link, link->buffers->sink, link->buffers->size);
+    for (uint32_t qp = 0; verifies && qp < link->qp_count; qp++) {
         size_t first = (size_t)qp * link->region_size;
         size_t length = FS_MIN(note.written[qp], link->region_size);
         link->base.checked_bytes += length;
         link->base.corrupt_bytes += fs_pattern_check(link->base.spec.receive_seed + note.round,
-                                                     endpoint->sink, first, first + length);
+                                                     link->buffers->sink, first, first + length);
     }
     if (note.kind == FS_NOTE_LAST)
         link->peer_finished = true;
@@ -109,7 +119,7 @@ static void reshape(struct fs_verbs_link *link, struct fs_meter *meter)
                                link->endpoint->options);
     for (uint32_t i = 0; i < link->shape.chain; i++) {
         bool last = i + 1 == link->shape.chain;
-        link->pieces[i] = piece_of(link, NULL, link->shape.message_size);
+        link->pieces[i] = piece_of_source(link, link->shape.message_size);
         link->chain[i] = (struct ibv_send_wr){.next = last ? NULL : &link->chain[i + 1],
                                               .sg_list = &link->pieces[i],
                                               .num_sge = 1,
@@ -141,7 +151,8 @@ static bool post_chain(struct fs_verbs_link *link, uint32_t qp)
     const uint32_t writes = link->shape.chain;
     const size_t size = link->shape.message_size;
     const size_t last_start = link->region_size - size;
-    const uint64_t source = (uintptr_t)link->endpoint->source + (uint64_t)qp * link->region_size;
+    const uint64_t source =
+        fs_verbs_address(link->buffers, link->buffers->source) + (uint64_t)qp * link->region_size;
     const uint64_t sink = link->peer.sink + (uint64_t)qp * link->region_size;
     size_t cursor = link->cursors[qp], written = link->written[qp];
     for (uint32_t i = 0; i < writes; i++, cursor += size) {
@@ -298,7 +309,7 @@ static void arm(struct fs_link *base)
 static bool ping(struct fs_link *base, uint64_t deadline)
 {
     struct fs_verbs_link *link = (struct fs_verbs_link *)base;
-    struct ibv_sge piece = piece_of(link, link->endpoint->source, sizeof(uint64_t));
+    struct ibv_sge piece = piece_of_source(link, sizeof(uint64_t));
     struct ibv_send_wr request = {.wr_id = work_id(WORK_PING, 0, 0, 0),
                                   .sg_list = &piece,
                                   .num_sge = 1,
@@ -386,6 +397,7 @@ const struct fs_transport fs_verbs_transport = {
     .list = fs_verbs_list,
     .open = fs_verbs_open,
     .close = fs_verbs_close,
+    .place = fs_verbs_place,
     .prepare = fs_verbs_prepare,
     .connect = fs_verbs_connect,
     .destroy = fs_verbs_destroy,

@@ -26,6 +26,7 @@ class RecordedPort:
     blamed: bool
     baseline_gbps: Optional[float]
     counters: bool  # its link errors could be counted
+    memory: str  # that the run used
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ def recorded_port(data: Any) -> RecordedPort:
         bool(data["blamed"]),
         float(data["baseline_gbps"]) if data["baseline_gbps"] else None,
         bool(data["counters"]),
+        str(data.get("memory", "host")),
     )
 
 

@@ -17,7 +17,7 @@ from .hosts import Host
 from .options import MCA_OPTIONS, option_name
 
 RANK_SCRIPT = Path(__file__).resolve().with_name("rank.sh")
-FORWARDED_PREFIXES = ("NCCL_IB_", "NCCL_CONF_FILE", "FABSWEEP_")
+FORWARDED_PREFIXES = ("NCCL_IB_", "NCCL_CONF_FILE", "NCCL_TOPO_FILE", "FABSWEEP_")
 NODE_NAME_VARIABLES = ("FABSWEEP_NODE_NAME", "FABSWEEP_SLURM_NAME", "K8S_NODE_NAME", "NODE_NAME")
 SECRETS = ("FABSWEEP_NOTIFY_URL", "FABSWEEP_M_KEY")  # no rank's business
 VERSION_SECONDS = 60

@@ -190,6 +190,15 @@ static void examine_differences(const struct fs_subject *subject, struct fs_symp
         [FS_TRAIT_PFC] = {"PFC priorities", "PFC priorities differ from the peers'"},
         [FS_TRAIT_LINK_PAUSE] = {"link-level pause", "link-level pause differs from the peers'"},
         [FS_TRAIT_NUMA] = {"NUMA node", "NUMA node differs from the peers'"},
+        [FS_TRAIT_ACS] = {"ACS redirect on the way to the GPU", "ACS differs from the peers'"},
+        [FS_TRAIT_IOMMU] = {"IOMMU", "IOMMU mode differs from the peers'"},
+        [FS_TRAIT_ATS] = {"ATS", "ATS differs from the peers'"},
+        [FS_TRAIT_MAX_READ_REQUEST] = {"MaxReadReq", "MaxReadReq differs from the peers'"},
+        [FS_TRAIT_GPU_LINK] = {"the GPU's link under load", "GPU's link differs from the peers'"},
+        [FS_TRAIT_GPU_DISTANCE] = {"distance to the GPU", "GPU's distance differs from the peers'"},
+        [FS_TRAIT_GPU_REGISTRATION] = {"GPU memory registered by",
+                                       "GPU memory is registered unlike the peers'"},
+        [FS_TRAIT_DATA_DIRECT] = {"Data Direct", "Data Direct differs from the peers'"},
     };
     for (enum fs_trait trait = 0; trait < FS_TRAIT_FEC; trait++) {
         bool follows_another = (trait == FS_TRAIT_FIRMWARE && differs(subject, FS_TRAIT_BOARD)) ||

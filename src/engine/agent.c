@@ -54,6 +54,32 @@ static void take_inventory(void *context)
     if (agent->measurement.probe &&
         !fs_probe_inventory(agent->measurement.probe, &agent->port, &error))
         set_aside_for_error(agent, &error);
+    if (agent->host->inside && !fs_inside_describe(agent->host->inside, &agent->port))
+        set_aside_for_error(agent, &(struct fs_error){"out of memory"});
+}
+
+static void read_gpu_links(void *context)
+{
+    const struct fs_agent *agent = context;
+    struct fs_inside *inside = agent->host->inside;
+    fs_inside_read_links(inside, &agent->port, fs_inside_gpu_of(inside, &agent->port));
+}
+
+/* A port that cannot reach its GPU is set aside: host memory would pass for what it is not. */
+static struct fs_endpoint *open_endpoint(const struct fs_agent_host *host, struct fs_port *port,
+                                         bool spin)
+{
+    struct fs_endpoint *endpoint = host->transport->open(host->options, port, spin);
+    struct fs_refusal refusal;
+    if (!endpoint || !host->inside ||
+        fs_inside_place(host->inside, host->transport, endpoint, port,
+                        fs_inside_gpu_of(host->inside, port), &refusal))
+        return endpoint;
+    fs_port_set_aside(&port->info,
+                      fs_refusal_is_busy(refusal.cause) ? FS_PORT_BUSY : FS_PORT_UNUSABLE,
+                      refusal.cause, "%s", refusal.why.text);
+    host->transport->close(endpoint);
+    return NULL;
 }
 
 /* Only the first seat spins: it is given the port's heaviest sending. */
@@ -62,7 +88,7 @@ static void open_seat(void *context)
     struct fs_agent *seat = context;
     struct fs_port *port = &seat->seats[0]->port;
     fs_pin_near(seat->host->options->sysfs_root, &port->info);
-    seat->endpoint = seat->host->transport->open(seat->host->options, port, false);
+    seat->endpoint = open_endpoint(seat->host, port, false);
 }
 
 /* One at a time, since each may write to the port. */
@@ -101,7 +127,11 @@ static void open_port(void *context)
     /* Asked after pinning: spinners that share a core would each read half the rate. */
     bool spin = fs_allowed_cores(host->options->sysfs_root) > host->traffic_threads;
     if (port->info.state == FS_PORT_OK && !host->passive)
-        agent->endpoint = host->transport->open(host->options, port, spin);
+        agent->endpoint = open_endpoint(host, port, spin);
+    if (agent->endpoint && host->inside) {
+        agent->measurement.under_load = read_gpu_links;
+        agent->measurement.context = agent;
+    }
     open_seats(agent);
 }
 

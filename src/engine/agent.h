@@ -8,6 +8,7 @@
 #ifndef FS_ENGINE_AGENT_H
 #define FS_ENGINE_AGENT_H
 
+#include "engine/inside.h"
 #include "engine/lane.h"
 #include "engine/measure.h"
 #include "engine/trace.h"
@@ -17,6 +18,7 @@ struct fs_agent_host {
     const struct fs_transport *transport;
     const struct fs_transport_options *options;
     const struct fs_probe_host *probes;
+    struct fs_inside *inside; /* NULL unless the ports work from GPU memory */
     struct fs_wakeup *progressed;
     unsigned traffic_threads; /* on the whole host */
     unsigned seat_count;      /* of each port; 0 is one */

@@ -139,6 +139,8 @@ static bool hold_load(struct fs_measurement *measurement, struct fs_meter *meter
 static enum fs_status judge_link(const struct fs_link *link, const struct fs_meter *meter,
                                  bool broke_under_load)
 {
+    if (link->failed_locally)
+        return FS_STATUS_LOCAL_ERROR;
     if (meter->latest.bytes == 0)
         return link->answered ? FS_STATUS_STALLED : FS_STATUS_UNREACHABLE;
     /* The other QPs can fill the link while one is dead, and then only the drain tells. */
@@ -154,6 +156,8 @@ static bool measure_rate(struct fs_measurement *measurement)
     bool resampled = hold_load(measurement, &meter);
     bool broke_under_load = link->broken;
     fs_meter_close(&meter, fs_now());
+    if (measurement->under_load && !broke_under_load && !link->spec.host_memory)
+        measurement->under_load(measurement->context);
     if (broke_under_load)
         announce(measurement, FS_PROGRESS_BYSTANDER);
 

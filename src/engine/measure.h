@@ -46,6 +46,9 @@ struct fs_measurement {
     uint64_t sampled_at, sample_cost;
     uint32_t sampled_step, unsampled_steps;
 
+    void (*under_load)(void *context); /* NULL, or called as a window ends, before the drain */
+    void *context;
+
     struct fs_step_spec step;
     struct fs_link *link; /* NULL for a port that sits this step out */
     bool may_ping;

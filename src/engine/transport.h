@@ -8,6 +8,7 @@
 
 #include "engine/meter.h"
 #include "engine/wakeup.h"
+#include "gpu/gpu.h"
 #include "model/run.h"
 #include "rails/gid.h"
 
@@ -31,6 +32,7 @@ struct fs_transport_options {
     int64_t qps, depth;
     int verify;  /* enum fs_verify_mode */
     int connect; /* enum fs_connect_mode */
+    int memory;  /* enum fs_memory_kind */
     double pair_timeout;
     const char *hca;
     bool names_all; /* the user has picked the ports, so none of those selected is left out */
@@ -52,6 +54,7 @@ struct fs_link_spec {
     uint32_t flow_label;
     bool initiator; /* true at exactly one end */
     bool send, receive;
+    bool host_memory;    /* wherever the endpoint's buffers have been placed */
     bool chosen_route;   /* a single flow, whose route `flow_label` fixes at both ends */
     bool victim;         /* sends no faster than `offered_rate` */
     double offered_rate; /* bytes a second that the window stays open for; 0 follows the rate */
@@ -67,12 +70,21 @@ struct fs_link {
     struct fs_link_spec spec;
     bool answered; /* a tiny write has completed */
     bool broken;
+    bool failed_locally;     /* what broke it was no part of the link */
     bool lost_data;          /* some of the direction that this end meters never got through */
     struct fs_error failure; /* the first one */
     uint64_t checked_bytes, corrupt_bytes;
     int64_t allowance; /* bytes that a victim may still send; the transport counts it down */
     uint32_t flow_count;
     struct fs_flow flows[FS_MAX_QPS]; /* as this end sends them; their bytes are the meter's */
+};
+
+/* Where an endpoint's data is to pass: a GPU's memory, or else these pages of the host's. */
+struct fs_placement {
+    struct fs_gpu *gpu;
+    bool data_direct;
+    uint8_t *bytes;
+    size_t size;
 };
 
 struct fs_endpoint;
@@ -89,6 +101,9 @@ struct fs_transport {
     struct fs_endpoint *(*open)(const struct fs_transport_options *options, struct fs_port *port,
                                 bool spin);
     void (*close)(struct fs_endpoint *endpoint);
+    /* RDMA only. Moves the buffers of later links, or with NULL brings them back. Sets facts. */
+    bool (*place)(struct fs_endpoint *endpoint, const struct fs_placement *placement,
+                  struct fs_facts *facts, struct fs_refusal *refusal);
 
     struct fs_link *(*prepare)(struct fs_endpoint *endpoint, const struct fs_link_spec *spec,
                                struct fs_offer *offer, struct fs_error *error);

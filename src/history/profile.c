@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/host_ports.h"
 #include "text/table.h"
 
 const struct fs_figure_kind fs_figures[FS_FIGURE_COUNT] = {
@@ -159,6 +160,8 @@ const char *fs_comparison_setting(const struct fs_run *run, const char *name)
     if (strcmp(name, "source") == 0)
         return fs_source_names[run->source];
     const char *value = fs_facts_get(&run->settings, name);
+    if (strcmp(name, "memory") == 0)
+        return fs_memory_names[fs_run_memory(run)];
     /* Of their values, only these two change what is measured. */
     if (strcmp(name, "verify") == 0)
         return value && strcmp(value, "full") == 0 ? value : "";
@@ -173,7 +176,7 @@ const char *fs_next_mismatch(const struct fs_run *a, const struct fs_run *b, siz
         "source",        "import-source", "import-format", "transport",        "size",
         "qps",           "depth",         "gid-index",     "roce-version",     "address-family",
         "traffic-class", "service-level", "pkey",          "relaxed-ordering", "interface",
-        "rails-at-once", "max-pairs",     "verify",        "import-test"};
+        "rails-at-once", "max-pairs",     "verify",        "import-test",      "memory"};
     while (*at < FS_COUNT(names)) {
         const char *name = names[(*at)++];
         if (strcmp(fs_comparison_setting(a, name), fs_comparison_setting(b, name)) != 0)

@@ -38,9 +38,10 @@ struct fs_run *fs_run_create(uint32_t node_count, uint32_t rail_count, struct fs
         run->rail_count = rail_count;
         FS_COPY(run->version, PACKAGE_VERSION);
         run->nodes = calloc(node_count + 1, sizeof *run->nodes);
+        run->hosts = calloc(node_count + 1, sizeof *run->hosts);
         run->ports = calloc(port_count(run) + 1, sizeof *run->ports);
     }
-    if (!run || !run->nodes || !run->ports) {
+    if (!run || !run->nodes || !run->hosts || !run->ports) {
         fs_run_destroy(run);
         fs_error_set(error, "out of memory");
         return NULL;
@@ -56,12 +57,16 @@ void fs_run_destroy(struct fs_run *run)
         fs_facts_clear(&run->ports[i].facts);
     for (size_t i = 0; i < FS_COUNT(run->errors); i++)
         free(run->errors[i]);
+    for (size_t i = 0; run->hosts && i < run->node_count; i++)
+        fs_host_clear(&run->hosts[i]);
+    free(run->hosts);
     fs_facts_clear(&run->settings);
     free(run->nodes);
     free(run->ports);
     free(run->attachments);
     free(run->steps);
     free(run->cells);
+    free(run->host_cells);
     fs_fabric_clear(&run->fabric);
     free(run->traces);
     free(run->passages);
@@ -179,10 +184,14 @@ bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading 
         return add_passage(run, step, reading);
     if (step < run->step_count && run->steps[step].pattern != FS_TRAFFIC_PAIRS)
         return true;
-    if (!FS_RESERVE(run->cells, run->cell_capacity, run->cell_count + 1))
+    bool apart = step < run->step_count && run->steps[step].phase == FS_PHASE_HOST_MEMORY;
+    if (apart ? !FS_RESERVE(run->host_cells, run->host_cell_capacity, run->host_cell_count + 1)
+              : !FS_RESERVE(run->cells, run->cell_capacity, run->cell_count + 1))
         return false;
     float gbps = gbps_of(reading);
-    run->cells[run->cell_count++] = (struct fs_cell){
+    struct fs_cell *cell =
+        apart ? &run->host_cells[run->host_cell_count++] : &run->cells[run->cell_count++];
+    *cell = (struct fs_cell){
         .gbps = gbps,
         .slowest_gbps = !isnan(gbps) && reading->slowest_bps >= 0
                             ? (float)((double)reading->slowest_bps / 1e9)

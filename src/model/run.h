@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "model/fabric.h"
 #include "model/facts.h"
+#include "model/host.h"
 #include "model/step.h"
 
 #define FS_NONE (-1) /* for a node, rail or leaf */
@@ -140,7 +141,8 @@ struct fs_run {
 
     uint32_t node_count, rail_count;
     struct fs_node *nodes;
-    struct fs_port *ports; /* see fs_run_port */
+    struct fs_port *ports;      /* see fs_run_port */
+    struct fs_host_tree *hosts; /* by node; empty unless the run looked inside its hosts */
     struct fs_attachment *attachments;
     size_t attachment_count, attachment_capacity;
 
@@ -148,6 +150,8 @@ struct fs_run {
     size_t step_count, step_capacity;
     struct fs_cell *cells; /* in step order, of the pairs pattern alone */
     size_t cell_count, cell_capacity;
+    struct fs_cell *host_cells; /* of FS_PHASE_HOST_MEMORY, which are not like the others */
+    size_t host_cell_count, host_cell_capacity;
     char *errors[256];
 
     struct fs_fabric fabric; /* as given; these three are loaded with the cells */

@@ -5,8 +5,8 @@
 
 #include "base/array.h"
 
-const char *const fs_phase_names[FS_PHASE_COUNT] = {"sweep", "retest", "confirm",
-                                                    "trace", "cables", "baseline"};
+const char *const fs_phase_names[FS_PHASE_COUNT] = {"sweep",  "retest",   "confirm",    "trace",
+                                                    "cables", "baseline", "host-memory"};
 const char *const fs_traffic_pattern_names[FS_TRAFFIC_PATTERN_COUNT] = {"pairs", "ring", "incast",
                                                                         "cross-rail"};
 const char *const fs_status_names[FS_STATUS_COUNT] = {

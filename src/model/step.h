@@ -20,6 +20,8 @@ enum fs_phase {
     FS_PHASE_TRACE,    /* routes are traced, and no data moves */
     FS_PHASE_CABLES,   /* one flow a pair, one way, on a chosen route */
     FS_PHASE_BASELINE, /* what a pattern's ports do without its load */
+    /* a retest from there, in a run from GPU memory */
+    FS_PHASE_HOST_MEMORY,
     FS_PHASE_COUNT,
 };
 
@@ -135,7 +137,7 @@ void fs_step_result_clear(struct fs_step_result *result);
 
 static inline bool fs_phase_retests_ports(enum fs_phase phase)
 {
-    return phase == FS_PHASE_RETEST || phase == FS_PHASE_CONFIRM;
+    return phase == FS_PHASE_RETEST || phase == FS_PHASE_CONFIRM || phase == FS_PHASE_HOST_MEMORY;
 }
 
 static inline bool fs_status_has_rate(unsigned status)

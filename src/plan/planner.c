@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "plan/cables.h"
+#include "plan/host_memory.h"
 #include "plan/retests.h"
 #include "plan/rounds.h"
 #include "plan/sweep.h"
@@ -173,6 +174,8 @@ static enum fs_plan_answer next_retest_step(struct fs_planner *planner, struct f
     bool planned =
         plan->step.attempt / fs_retests_stretch(cases, options) >= most_retest_steps(planner) ||
         fs_retests_plan(cases, options, plan);
+    if (planned && plan->pair_count == 0)
+        planned = fs_host_memory_plan(cases, options, plan);
     fs_cases_destroy(cases);
     if (!planned)
         return FS_PLAN_ERROR;

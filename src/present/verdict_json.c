@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/host_ports.h"
 #include "present/verdict.h"
 #include "text/json.h"
 
@@ -74,6 +75,23 @@ static json_t *with_cables(json_t *object, const struct fs_verdict *verdict,
     return object;
 }
 
+static json_t *with_host_parts(json_t *object, const struct fs_finding *finding,
+                               const struct fs_run *run)
+{
+    const struct fs_finding_inside *inside = &finding->inside;
+    if (inside->count == 0)
+        return object;
+    json_t *list = json_array();
+    for (size_t i = 0; i < inside->count; i++) {
+        const struct fs_host_part *part = &run->hosts[finding->node].parts[inside->items[i].part];
+        list =
+            append(list, json_pack("{ss so sb}", "kind", fs_host_kind_names[part->kind], "name",
+                                   text_or_null(part->name), "forwarding", inside->items[i].turn));
+    }
+    return fs_json_set(fs_json_set(object, "ambiguous", json_boolean(inside->ambiguous)),
+                       "host_parts", list);
+}
+
 static json_t *finding_json(const struct fs_finding *finding, const struct fs_run *run)
 {
     json_t *evidence = json_array();
@@ -95,7 +113,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         direction = FS_DIRECTION_BOTH;
 
     /* clang-format off */
-    return json_pack("{so so so so so so so so so so so so so so so*}",
+    json_t *object = json_pack("{so so so so so so so so so so so so so so so*}",
         "node", node_name(run, finding->node),
         "rail", finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
         "direction", text_or_null(fs_direction_names[direction]),
@@ -112,6 +130,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         "members", members,
         "leaves", leaves);
     /* clang-format on */
+    return with_host_parts(object, finding, run);
 }
 
 json_t *fs_finding_json(const struct fs_verdict *verdict, const struct fs_finding *finding,
@@ -153,7 +172,7 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         coverage = fs_json_set(
             fs_json_set(coverage, "switches_asked", json_integer((json_int_t)verdict->switches_asked)),
             "switches_read", json_integer((json_int_t)verdict->switches_read));
-    return json_pack("{si sI ss so so so so so so ss ss sf sf so so}",
+    return json_pack("{si sI ss so so so so so so ss ss ss sf sf so so}",
         "format", FORMAT,
         "run", (json_int_t)run->id,
         "status", fs_verdict_status_names[verdict->status],
@@ -165,6 +184,7 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         "coverage", coverage,
         "source", fs_source_names[run->source],
         "mode", fs_mode_names[run->mode],
+        "memory", fs_memory_names[fs_run_memory(run)],
         "started_at", run->started_at,
         "measured_at", run->measured_at,
         "threshold", number_or_null(verdict->threshold),

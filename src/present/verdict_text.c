@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "model/host_ports.h"
 #include "present/verdict.h"
 #include "present/work_list.h"
 
@@ -150,8 +151,9 @@ static void print_cable_coverage(const struct fs_verdict_cables *cables, FILE *s
 
 static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)
 {
-    fprintf(stream, "Run %" PRId64 " (%s, %s%s): %u node%s, %u rail%s, ", run->id,
-            fs_source_titles[run->source], fs_mode_names[run->mode],
+    fprintf(stream, "Run %" PRId64 " (%s%s, %s%s): %u node%s, %u rail%s, ", run->id,
+            fs_source_titles[run->source],
+            fs_run_memory(run) == FS_MEMORY_GPU ? ", GPU memory" : "", fs_mode_names[run->mode],
             run->finished ? "" : ", partial", run->node_count, plural(run->node_count),
             run->rail_count, plural(run->rail_count));
     fprintf(stream, "%" PRIu64 " of %" PRIu64 " cells measured\n", verdict->cells_measured,

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "model/host_ports.h"
 #include "present/verdict.h"
 #include "standing/findings.h"
 #include "standing/standing.h"
@@ -89,7 +90,8 @@ static json_t *ports_json(const struct assessor *assessor, struct fs_healthy_rat
         double due = blamed ? fs_healthy_rate_due(healthy, node, rail)
                             : fs_healthy_rate_like(healthy, node, rail);
         ports = fs_json_append(ports,
-                               json_pack("{si so sb so sb}", "rail", (int)rail, "guid",
+                               json_pack("{si ss so sb so sb}", "rail", (int)rail, "memory",
+                                         fs_memory_names[fs_run_memory(run)], "guid",
                                          fs_json_label(port->guid), "blamed", blamed,
                                          "baseline_gbps", fs_json_measure(due > 0 ? due : NAN),
                                          "counters", (port->signals & FS_LINK_ERROR_SIGNALS) != 0));

@@ -29,6 +29,12 @@ static inline bool fs_source_can_clear(enum fs_source source, enum fs_source bla
     return fs_source_is_rdma(source) || !fs_source_is_rdma(blamed_by);
 }
 
+/* Host memory never crosses the path to a GPU. */
+static inline bool fs_memory_can_clear(enum fs_memory_kind memory, enum fs_memory_kind blamed_by)
+{
+    return memory == FS_MEMORY_GPU || blamed_by == FS_MEMORY_HOST;
+}
+
 static inline bool fs_rate_is_slow(double gbps, double healthy_gbps, double threshold)
 {
     return gbps <= healthy_gbps * (1 - threshold / 100);

@@ -36,6 +36,7 @@ static bool may_overrule(const struct fs_look *later, const struct fs_digest *ea
     const struct fs_catalog_entry *run = &later->run->head.run;
     enum fs_source blamed_by = earlier->head.run.source;
     return fs_source_can_clear(run->source, blamed_by) &&
+           fs_memory_can_clear(run->memory, earlier->head.run.memory) &&
            (run->origin != FS_SOURCE_IMPORT || blamed_by == FS_SOURCE_IMPORT);
 }
 
@@ -43,7 +44,8 @@ static bool may_overrule(const struct fs_look *later, const struct fs_digest *ea
 static bool shows_healthy_rate(const struct fs_look *test, const struct fs_look *finding)
 {
     const struct fs_digest_head *head = &test->run->head;
-    if (head->run.origin != finding->run->head.run.origin)
+    if (head->run.origin != finding->run->head.run.origin ||
+        head->run.memory != finding->run->head.run.memory)
         return head->read_nodes > 2;
     double slower = fmin(test->seen->score.tx_gbps, test->seen->score.rx_gbps);
     return !fs_rate_is_slow(slower, finding->seen->healthy_gbps, head->threshold);

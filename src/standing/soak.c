@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/host_ports.h"
 #include "standing/assess.h"
 #include "standing/findings.h"
 #include "text/json.h"
@@ -50,6 +51,15 @@ static double number_at(const json_t *object, const char *key)
 static bool is_set(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
+}
+
+/* A record that does not say is older than runs from GPU memory. */
+static enum fs_memory_kind recorded_memory(const struct soak *soak)
+{
+    const json_t *port = json_array_get(json_object_get(soak->record, "ports"), 0);
+    return strcmp(fs_json_text(port, "memory"), fs_memory_names[FS_MEMORY_GPU]) == 0
+               ? FS_MEMORY_GPU
+               : FS_MEMORY_HOST;
 }
 
 /* False if a host is not in the run. */
@@ -298,7 +308,8 @@ static void check_port(struct soak *soak, struct fs_healthy_rates *healthy, uint
     /* The higher of what healthy ports do now, and what they did over the same transport then. */
     double now = fs_healthy_rate_like(healthy, node, rail);
     bool same_source =
-        strcmp(fs_json_text(soak->record, "source"), fs_source_names[soak->run->source]) == 0;
+        strcmp(fs_json_text(soak->record, "source"), fs_source_names[soak->run->source]) == 0 &&
+        recorded_memory(soak) == fs_run_memory(soak->run);
     double baseline = now > 0 && !same_source ? now : fmax(now, then);
     if (baseline == 0 && blamed)
         add_fault(soak, "rail %u has no healthy rate to compare with; soak it with more nodes",
@@ -317,6 +328,8 @@ static bool may_release(struct soak *soak)
                              blamed_by < 0 ? FS_SOURCE_HARDWARE : (enum fs_source)blamed_by))
         add_fault(soak, "RDMA found it bad, so a %s run cannot clear it",
                   fs_source_names[run->source]);
+    else if (!fs_memory_can_clear(fs_run_memory(run), recorded_memory(soak)))
+        add_fault(soak, "it was found bad from GPU memory, so soak it with --memory gpu");
     else if (run->started_at <= cordoned_at)
         add_fault(soak, "the soak began before the cordon of %s", fs_time_text(cordoned_at).text);
     else

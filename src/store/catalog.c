@@ -29,6 +29,8 @@ static bool take_entry(void *context, sqlite3_stmt *row, struct fs_error *error)
                                      .source = (enum fs_source)source,
                                      .origin = (enum fs_source)(origin < 0 ? source : origin),
                                      .mode = (enum fs_mode)mode,
+                                     .memory = sqlite3_column_int(row, 10) ? FS_MEMORY_GPU
+                                                                           : FS_MEMORY_HOST,
                                      .finished = sqlite3_column_int(row, 4) != 0,
                                      .started_at = sqlite3_column_double(row, 5),
                                      .measured_at = sqlite3_column_double(row, 6),
@@ -57,7 +59,8 @@ bool fs_store_catalog(struct fs_store *store, struct fs_catalog_entry **entries,
             store,
             "SELECT id, source, CASE source WHEN 'import' THEN (SELECT value FROM settings "
             "WHERE run = id AND name = 'import-source') END, mode, finished, started_at, "
-            "measured_at, node_count, rail_count, writer FROM runs WHERE mode != 'watch'",
+            "measured_at, node_count, rail_count, writer, EXISTS (SELECT 1 FROM settings "
+            "WHERE run = id AND name = 'memory' AND value = 'gpu') FROM runs WHERE mode != 'watch'",
             0, take_entry, &catalog, error)) {
         free(catalog.entries);
         return false;

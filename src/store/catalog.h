@@ -9,6 +9,7 @@ struct fs_catalog_entry {
     enum fs_source source;
     enum fs_source origin; /* for an import of an export, what first measured it; else the source */
     enum fs_mode mode;
+    enum fs_memory_kind memory;
     bool finished;
     double started_at, measured_at;
     uint32_t node_count, rail_count;

@@ -14,9 +14,10 @@ static const struct {
     const char *name;
     double row_bytes;
 } tables[] = {
-    {"cells", 60},    {"counters", 28}, {"steps", 36},       {"facts", 36},        {"ports", 130},
-    {"nodes", 50},    {"settings", 24}, {"attachments", 24}, {"switch_ports", 30}, {"samples", 30},
-    {"switches", 70}, {"devices", 60},  {"plugs", 40},       {"traces", 60},
+    {"cells", 60},        {"counters", 28}, {"steps", 36},     {"facts", 36},
+    {"ports", 130},       {"nodes", 50},    {"settings", 24},  {"attachments", 24},
+    {"switch_ports", 30}, {"samples", 30},  {"switches", 70},  {"devices", 60},
+    {"plugs", 40},        {"traces", 60},   {"host_tree", 70},
 };
 
 struct survey {

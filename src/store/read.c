@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "store/fabric.h"
 #include "store/flows.h"
+#include "store/hosts.h"
 #include "store/sql.h"
 
 #define CHUNK_ROWS 16384
@@ -464,7 +465,8 @@ static bool load_readings(struct fs_store *store, struct fs_run *run, struct fs_
 struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct fs_error *error)
 {
     struct fs_run *run = fs_store_load_inventory(store, run_id, error);
-    if (run && !(fs_sql_read_fabric(store, run, error) && load_readings(store, run, error))) {
+    if (run && !(fs_sql_read_fabric(store, run, error) && fs_sql_read_hosts(store, run, error) &&
+                 load_readings(store, run, error))) {
         fs_run_destroy(run);
         return NULL;
     }

@@ -123,6 +123,12 @@ static void blame_port(struct inquiry *inquiry, uint32_t node)
     const struct fs_port_survey *port = &judge->survey->rails[inquiry->rail].ports[node];
     const struct fs_port_case *retests = judge->cases->rails[inquiry->rail].by_node[node];
     bool proven = judge->run->finished || (retests && !fs_case_has(retests, FS_OPEN));
+    bool only_on_gpu = fs_is_corrupt_only_on_gpu(judge, node, inquiry->rail);
+    proven &= !only_on_gpu;
+    record->blamed = true;
+    /* A doubt about its data does not lift the proof that it is slow. */
+    if (only_on_gpu && fs_port_is_proven_bad(judge->cases, node, inquiry->rail))
+        return;
     withdraw_lesser_findings(judge->verdict, (int)node, (int)inquiry->rail);
     struct fs_finding *finding = fs_judge_add(judge, proven ? FS_STRAGGLERS : FS_SUSPECTS,
                                               FS_KIND_CORRUPTING, (int)node, (int)inquiry->rail);
@@ -133,7 +139,6 @@ static void blame_port(struct inquiry *inquiry, uint32_t node)
                         record->partners);
     FS_COPY(finding->next_step, "Take the node out of service; check its card and its memory.");
     explain(judge, finding, record->example);
-    record->blamed = true;
 }
 
 static void report_other_pairs(struct inquiry *inquiry)

@@ -81,6 +81,18 @@ const char *fs_finding_cause(const struct fs_finding *finding)
                                                : fs_cause_name(finding->cause);
 }
 
+void fs_finding_add_host_part(struct fs_finding *finding, int part, bool turn)
+{
+    struct fs_finding_inside *inside = &finding->inside;
+    for (size_t i = 0; i < inside->count; i++)
+        if (inside->items[i].part == part && inside->items[i].turn == turn)
+            return;
+    if (part == FS_NO_PART || inside->count == FS_MAX_HOST_SUSPECTS)
+        return;
+    inside->items[inside->count].part = (uint16_t)part;
+    inside->items[inside->count++].turn = turn;
+}
+
 void fs_finding_clear(struct fs_finding *finding)
 {
     for (size_t i = 0; i < finding->evidence_count; i++)

@@ -123,7 +123,8 @@ static bool survey_run(struct hearing *hearing)
     verdict->groups = calloc(run->node_count + 1, sizeof *verdict->groups);
     judge->survey = hearing->survey =
         fs_survey_create(run, verdict->threshold, hearing->cables.left_out);
-    if (!verdict->scores || !verdict->groups || !judge->survey)
+    if (!verdict->scores || !verdict->groups || !judge->survey ||
+        !(judge->from_host = fs_host_trials_create(judge->survey)))
         return false;
     set_scores(judge);
     set_groups(judge);
@@ -181,6 +182,10 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
                 (add_cables(&hearing) || FS_NO_MEMORY(error)) &&
                 (!store || fs_judge_switches(hearing.judge.verdict, store, run, error));
     fs_cable_case_close(&hearing.cables);
+    if (done)
+        fs_judge_gpu_paths(&hearing.judge);
+    done = done && (!hearing.judge.failed || FS_NO_MEMORY(error));
+    free(hearing.judge.from_host);
     fs_case_close(hearing.known);
     fs_survey_destroy(hearing.survey);
     free(hearing.doubted);

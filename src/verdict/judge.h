@@ -2,6 +2,7 @@
 #ifndef FS_VERDICT_JUDGE_H
 #define FS_VERDICT_JUDGE_H
 
+#include "evidence/host_memory.h"
 #include "verdict/cases.h"
 #include "verdict/verdict.h"
 
@@ -11,6 +12,7 @@ struct fs_judge {
     struct fs_verdict_options options;
     const struct fs_survey *survey;
     const struct fs_cases *cases;
+    fs_host_trials *from_host; /* indexed like run->ports */
     struct fs_verdict *verdict;
     bool failed;
     struct fs_finding discarded;
@@ -48,6 +50,12 @@ void fs_judge_line_rate(struct fs_judge *judge);
 void fs_judge_switchless(struct fs_judge *judge); /* rewords the findings so far */
 void fs_judge_setup(struct fs_judge *judge);
 void fs_judge_coverage(struct fs_judge *judge);
+void fs_judge_gpu_paths(struct fs_judge *judge); /* last, as it overrules the causes of ports */
+
+/* No GPU has yet confirmed how we flush, and a missed flush reads as wrong data. */
+bool fs_is_corrupt_only_on_gpu(const struct fs_judge *judge, uint32_t node, uint32_t rail);
+#define FS_GPU_CORRUPTION_STEP \
+    "Look for ECC errors and Xids on this GPU, and check its data with nccl-tests -c 1."
 
 static inline double fs_percent_under(double gbps, double baseline_gbps)
 {

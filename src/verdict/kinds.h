@@ -100,6 +100,7 @@ enum fs_cause {
     FS_CAUSE_LOSSY_PRIORITY,
     FS_CAUSE_PACKET_LOSS,
     FS_CAUSE_CONGESTION,
+    FS_CAUSE_GPU_PATH, /* shown by a retest, so it overrules what counters suggest */
     FS_CAUSE_NONE,
     FS_CAUSE_RECORDED, /* the slug that the run itself gave when it set a port or node aside */
 };

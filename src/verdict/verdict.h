@@ -58,6 +58,18 @@ extern const char *const fs_verdict_status_names[3];
 
 #define FS_MAX_EVIDENCE 12
 
+#define FS_MAX_HOST_SUSPECTS 16
+
+/* Parts of the node's tree. A part stands for its link, or with `turn` for what it forwards. */
+struct fs_finding_inside {
+    struct {
+        uint16_t part;
+        bool turn;
+    } items[FS_MAX_HOST_SUSPECTS];
+    size_t count;
+    bool ambiguous; /* the fault is in one of them, and nothing tells them apart */
+};
+
 struct fs_finding {
     enum fs_finding_list list;
     enum fs_kind kind;
@@ -73,6 +85,7 @@ struct fs_finding {
     char part[FS_DETAIL_SIZE]; /* as a technician finds it: device, interface, PCI, optic */
     char *evidence[FS_MAX_EVIDENCE];
     size_t evidence_count;
+    struct fs_finding_inside inside;
     uint16_t *members; /* the nodes of a group; owned */
     size_t member_count;
     struct fs_leaf_names switches; /* of a finding about a leaf: those that it may be */
@@ -121,6 +134,9 @@ void fs_finding_set_cause(struct fs_finding *finding, enum fs_cause cause);
 /* Takes the slug with which the run set a port or node aside. "" is no cause. */
 void fs_finding_record_cause(struct fs_finding *finding, const char *slug);
 const char *fs_finding_cause(const struct fs_finding *finding); /* its slug, or "" */
+
+/* Drops FS_NO_PART, one that it has already, and what does not fit. */
+void fs_finding_add_host_part(struct fs_finding *finding, int part, bool turn);
 
 void fs_finding_clear(struct fs_finding *finding);
 void fs_finding_describe(struct fs_finding *finding, const char *format, ...) FS_PRINTF(2, 3);

@@ -49,6 +49,23 @@ def rewrite_record(cluster, change):
     cluster.kubectl("annotate", "--overwrite", "node", "gpu3", f"fabsweep/cordon={text}")
 
 
+def test_what_gpu_memory_found_only_gpu_memory_clears(server, runs):
+    from_gpus = "INSERT INTO settings VALUES (:run, 'memory', 'gpu')"
+    runs.sql(from_gpus)
+    server.reset(*HOSTS)
+    server.hook("--db", runs, "--apply")
+    runs.soak()
+    said = server.hook("--db", runs, "--release", "--apply", expect=None)
+    assert "soak it with --memory gpu" in said.stdout and server.cordoned() == {"gpu3"}
+    run("fabsweep", "status", "--db", runs, expect=1)
+    runs.soak()
+    runs.sql(from_gpus)
+    server.hook("--db", runs, "--release", "--apply")
+    assert not server.cordoned()
+    run("fabsweep", "status", "--db", runs)
+    assert "memory" in run("fabsweep", "diff", "--db", runs, 2, 3, expect=None).stdout
+
+
 def test_releases_once_after_a_clean_soak(cluster, runs, release):
     runs.soak()
     runs.counter(GPU3, "fec_corrected_bits", 1000)

@@ -14,8 +14,10 @@ import time
 import pytest
 from clusters import Kubernetes
 from conftest import need
+from lab import gpus as gpu_hosts
 from lab.rig import NODES, PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab
 from lab.rig import query, steps_stored, verdict, wait_for
+from standin.pcie_trees import MI300X
 from standin.preload import build_preload
 from standin.replay import recorded, replayed
 
@@ -190,6 +192,71 @@ def test_a_flipped_bit_is_put_on_its_port(lab):
     wrapper = ("env", f"LD_PRELOAD={library}", "FLIP_HOST=node2", "FLIP_DEVICE=rxe1")
     found = verdict(lab.sweep("--duration", 1, "--verify", "full", wrapper=wrapper))
     assert stragglers(found, "direction", "cause") == [("node2", 1, "tx", "corruption")]
+
+
+@pytest.fixture(scope="module")
+def gpus(booted):
+    return gpu_hosts.Gpus(booted)
+
+
+def facts_by_port(db, name):
+    sql = "SELECT value FROM port_facts WHERE name = ? ORDER BY node, rail"
+    return [value for value, in query(db, sql, name)]
+
+
+def test_from_gpu_memory_a_slow_gpu_path_is_told_from_a_slow_port(lab, gpus):
+    """Every maker, way to register and way to flush is on some node."""
+    wrapper = gpus.wrapper(
+        ("node1", 0, "dmabuf peermem flush=driver mbit=0.75"),
+        ("node1", 1, "dmabuf peermem flush=driver"),
+        ("node2", 0, "peermem"),
+        ("node2", 1, "peermem"),
+        ("*", 0, "dmabuf"),
+        ("*", 1, "dmabuf"),
+        hosts={1: gpu_hosts.host(gpu0={"trained": (32.0, 8)}), 3: gpu_hosts.host(MI300X)},
+    )
+    lab.shape_all("2mbit")
+    lab("shape", 2, 1, "tx", "0.75mbit")
+    db = lab.sweep("--memory", "gpu", "--duration", 1, wrapper=wrapper)
+    assert query(db, "SELECT DISTINCT status, verified FROM measurements") == [("ok", 1)]
+    ways = ["dma-buf"] * 4 + ["peer-memory"] * 2 + ["dma-buf"] * 2
+    assert facts_by_port(db, "gpu_registration") == ways
+    assert facts_by_port(db, "gpu_runtime") == ["CUDA"] * 6 + ["HIP"] * 2
+    assert facts_by_port(db, "gpu") == [gpus.address(0), gpus.address(1)] * NODES
+    assert query(db, "SELECT count(*) FROM host_parts WHERE kind = 'gpu'") == [(NODES * RAILS,)]
+
+    found = verdict(db)
+    assert (found["memory"], found["coverage"]["cells_measured"]) == ("gpu", 24)
+    assert stragglers(found, "cause") == [("node1", 0, "gpu-path"), ("node2", 1, None)]
+    (of_gpu,) = (entry for entry in found["stragglers"] if entry["cause"])
+    assert [part["name"] for part in of_gpu["host_parts"]] == [gpus.address(0)]
+    assert any("link under load 32 GT/s x8" in line for line in of_gpu["evidence"])
+
+
+def test_from_gpu_memory_wrong_data_is_a_suspect_and_nothing_falls_back(lab, gpus):
+    wrapper = gpus.wrapper(
+        ("node1", 0, "dmabuf flush=never"),
+        ("node2", 1, "neither-way"),
+        ("node3", 1, "dmabuf busy"),
+        ("*", 0, "dmabuf"),
+        ("*", 1, "dmabuf"),
+    )
+    db = lab.sweep("--memory", "gpu", "--duration", 0.3, "--threshold", 60, wrapper=wrapper)
+    found = verdict(db)
+    assert not found["stragglers"]
+    wrong = [entry for entry in found["suspects"] if entry["kind"] == "corrupting"]
+    assert [(entry["node"], entry["rail"]) for entry in wrong] == [("node1", 0)]
+    assert "only in GPU memory" in wrong[0]["summary"]
+    setup = {entry["node"]: entry for entry in found["setup"] if entry["rail"] == 1}
+    assert (setup["node2"]["cause"], setup["node3"]["cause"]) == ("no-gpudirect", "gpu-busy")
+    assert "nvidia_peermem" in setup["node2"]["summary"]
+    assert not query(db, "SELECT * FROM measurements WHERE rail = 1 AND src > 'node1'")
+
+
+def test_with_no_gpu_anywhere_a_run_from_gpu_memory_does_not_start(lab):
+    db = lab.new_db()
+    done = lab.mpirun("--db", db, "--memory", "gpu", ranks=2, expect=2)
+    assert "found no GPU" in done.stderr and not db.exists()
 
 
 def test_a_proof_meets_the_real_ib_write_bw_and_its_bundle_replays(lab, tmp_path):
