@@ -15,8 +15,6 @@
  */
 #define CONFIRMATIONS 2
 #define CONFIRM_TIME (2 * FS_SECOND)
-#define BUSY_SHARE 0.01   /* of what the port can carry; storage and monitoring chatter is less */
-#define LEAST_BUSY 2.5e-4 /* Gb/s */
 #define RECENT_CELLS 4096
 
 struct listener {
@@ -41,7 +39,7 @@ static double busy_rate(const struct listener *listener, const struct fs_port_in
 {
     bool link_is_real = listener->crew->run->source != FS_SOURCE_SOFT_ROCE && port->link_gbps > 0;
     double capacity = fmin(link_is_real ? port->link_gbps : NAN, listener->usual_gbps);
-    return fmax(capacity * BUSY_SHARE, LEAST_BUSY);
+    return fs_busy_gbps(capacity);
 }
 
 static void take_traffic(void *context, struct fs_message *message)
@@ -61,9 +59,7 @@ static void take_traffic(void *context, struct fs_message *message)
         listener->any_doubtful = ++*busy_readings <= CONFIRMATIONS;
         if (listener->any_doubtful)
             continue;
-        fs_port_set_aside(&port->info, FS_PORT_BUSY, "busy",
-                          "%s carries %s of other traffic; stop that, or use --allow-busy",
-                          fs_port_name(&port->info), fs_rate_text(gbps).text);
+        fs_port_set_busy(&port->info, gbps);
         crew->inventory_changed = true;
     }
 }

@@ -126,8 +126,10 @@ static bool work(struct job *job, struct fs_error *error)
     const struct fs_settings *settings = job->settings;
     struct fs_crew *crew = job->crew;
     if (crew->size < 2 && !settings->check && settings->watch == 0)
-        return FS_FAIL(error, "a sweep needs at least two ranks, one on each node; start it with "
-                              "fabsweep-launch or mpirun, or look at this node alone with --check");
+        return FS_FAIL(
+            error,
+            "a sweep needs at least two ranks, one on each node; start it with "
+            "fabsweep-launch or mpirun, or look at this node alone with --check or --self-test");
     if (settings->resume && !(job->store = fs_store_open(settings->db, FS_STORE_UPDATE, error)))
         return false;
     if (!fs_muster_call(crew, &job->muster, error))

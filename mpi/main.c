@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "mpi/progress.h"
+#include "mpi/self_test.h"
 #include "mpi/session.h"
 
 #define TICK (100 * FS_MILLISECOND)
@@ -78,6 +79,27 @@ static enum fs_session_state watch_over(pthread_t thread)
     return state;
 }
 
+static void *test_this_node(void *settings)
+{
+    session.exit_code = (int)fs_self_test(settings, fs_settings_transport(settings));
+    return NULL;
+}
+
+/* The self-test keeps its own time. This is for a write to stdout, or a lock, that never ends. */
+static int watch_self_test(struct fs_settings *settings)
+{
+    uint64_t until = fs_now() + fs_nanoseconds(settings->max_time);
+    struct timespec deadline = {(time_t)(until / FS_SECOND), (long)(until % FS_SECOND)};
+    pthread_t thread;
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    if (pthread_create(&thread, NULL, test_this_node, settings) == 0 &&
+        pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+        return session.exit_code;
+    dprintf(STDERR_FILENO, "fabsweep-run: the self-test did not end within --max-time\n");
+    return FS_EXIT_USAGE;
+}
+
 /* Without MPI's word for it, only the launcher's variables tell which rank this is. */
 static const char *launched_as_rank(void)
 {
@@ -122,6 +144,9 @@ int main(int argc, char **argv)
     handle_signals();
     raise_soft_limit(RLIMIT_NOFILE, (rlim_t)4 * FS_MAX_NODES); /* rank 0 has a socket to each */
     raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+
+    if (parsed && settings.self_test)
+        _exit(watch_self_test(&settings));
 
     pthread_t thread;
     if (!fs_wakeup_open(&session.wakeup, &problem) ||

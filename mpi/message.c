@@ -1,11 +1,16 @@
 #include "mpi/message.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "mpi/settings.h"
+
+#define BUSY_SHARE 0.01   /* of what the port can carry; storage and monitoring chatter is less */
+#define LEAST_BUSY 2.5e-4 /* Gb/s */
 
 struct fs_message *fs_message_create(int rank, enum fs_message_type type)
 {
@@ -101,6 +106,18 @@ void fs_port_set_hung(struct fs_port_info *port)
 {
     fs_port_set_aside(port, FS_PORT_UNUSABLE, "driver-hung",
                       "a call into the driver of %s did not return; see dmesg", fs_port_name(port));
+}
+
+double fs_busy_gbps(double capacity_gbps)
+{
+    return fmax(capacity_gbps * BUSY_SHARE, LEAST_BUSY);
+}
+
+void fs_port_set_busy(struct fs_port_info *port, double gbps)
+{
+    fs_port_set_aside(port, FS_PORT_BUSY, "busy",
+                      "%s carries %s of other traffic; stop that, or use --allow-busy",
+                      fs_port_name(port), fs_rate_text(gbps).text);
 }
 
 void fs_queue_push(struct fs_message_queue *queue, struct fs_message *message)

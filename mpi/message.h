@@ -92,6 +92,10 @@ struct fs_settings;
 uint64_t fs_port_patience(const struct fs_settings *settings, enum fs_message_type reply);
 void fs_port_set_hung(struct fs_port_info *port);
 
+/* The other traffic that makes a port of this capacity (or NAN) busy, and what becomes of it. */
+double fs_busy_gbps(double capacity_gbps);
+void fs_port_set_busy(struct fs_port_info *port, double gbps);
+
 void fs_queue_push(struct fs_message_queue *queue, struct fs_message *message);
 struct fs_message *fs_queue_pop(struct fs_message_queue *queue); /* or NULL */
 

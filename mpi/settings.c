@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "mpi/nccl.h"
 #include "rails/cidr.h"
 #include "rails/hca_filter.h"
@@ -113,6 +114,13 @@ static const struct fs_option port_options[] = {
 
 #define HCA_OPTION (&port_options[0])
 
+static const struct fs_option lone_options[] = {
+    {"self-test", FS_OPTION_FLAG, AT(self_test), NULL,
+     .help = "write from each card to each NUMA node and GPU of this node, with no mpirun or peer; "
+             "exits as `fabsweep verdict` does, within --max-time (10 s)"},
+    {0},
+};
+
 static const struct fs_option idle_options[] = {
     {"check", FS_OPTION_FLAG, AT(check), NULL,
      .help = "print the inventory and set-up problems, and ping each rail; exits 0 even with "
@@ -149,13 +157,10 @@ static const struct fs_option failure_options[] = {
 };
 
 static const struct fs_option_group groups[] = {
-    {"Sweep", sweep_options, 0},
-    {"Traffic", traffic_options, 0},
-    {"Ports", port_options, 0},
-    {"Verdict", fs_verdict_option_table, AT(verdict)},
-    {"Without traffic", idle_options, 0},
-    {"Failures", failure_options, 0},
-    {0},
+    {"Sweep", sweep_options, 0},      {"Traffic", traffic_options, 0},
+    {"Ports", port_options, 0},       {"Verdict", fs_verdict_option_table, AT(verdict)},
+    {"One node", lone_options, 0},    {"Without traffic", idle_options, 0},
+    {"Failures", failure_options, 0}, {0},
 };
 
 const struct fs_command fs_run_command = {
@@ -166,7 +171,8 @@ const struct fs_command fs_run_command = {
     .examples = "  fabsweep-launch --hostfile hosts -- --db sweep.db\n"
                 "  mpirun --map-by node --bind-to none -np 64 fabsweep-run --db sweep.db --quick\n"
                 "  mpirun --map-by node --bind-to none -np 4 fabsweep-run --nodes gpu17 --soak 2m\n"
-                "  fabsweep-run --check\n",
+                "  fabsweep-run --check\n"
+                "  fabsweep-run --self-test\n",
 };
 
 static const char *find_conflict(const struct fs_settings *settings)
@@ -228,10 +234,42 @@ static bool parse_with_nccl(int argc, char *const *argv, struct fs_settings *set
     return parsed;
 }
 
+/* A self-test has no use for what shapes a sweep, and other defaults for the rest. */
+static bool adapt_to_self_test(int argc, char *const *argv, struct fs_settings *settings,
+                               struct fs_error *error)
+{
+    static const char *const refused[] = {"quick",     "cables", "nodes",      "partners",
+                                          "exclude",   "soak",   "pattern",    "rails-at-once",
+                                          "max-pairs", "check",  "dry-run",    "watch",
+                                          "resume",    "lost",   "supervised", "rail-map"};
+    static const char *const own[] = {"memory", "max-time", "pair-timeout", "qps", "connect"};
+    static const char *const defaults[FS_COUNT(own)] = {"gpu", "10", "0.5", "2", "mpi"};
+    for (const struct fs_option_group *group = groups; group->options; group++) {
+        for (const struct fs_option *option = group->options; option->name; option++) {
+            bool given = fs_option_is_given(option, argc, argv);
+            int at = fs_name_index(own, FS_COUNT(own), option->name);
+            if (given && fs_name_index(refused, FS_COUNT(refused), option->name) >= 0)
+                return FS_FAIL(error, "--self-test tests this node alone, so leave out --%s",
+                               option->name);
+            if (given && strcmp(option->name, "memory") == 0)
+                settings->needs_gpus = settings->engine.memory == FS_MEMORY_GPU;
+            if (!given && strcmp(option->name, "db") == 0)
+                settings->db = NULL;
+            if (!given && at >= 0 && !fs_option_set(option, defaults[at], settings, error))
+                return false;
+        }
+    }
+    return (settings->transport == FS_TRANSPORT_RDMA &&
+            settings->engine.connect != FS_CONNECT_RDMACM) ||
+           FS_FAIL(error, "--self-test connects a card's QPs to themselves, so leave out "
+                          "--transport and --connect");
+}
+
 bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings,
                        struct fs_arguments *arguments, struct fs_error *error)
 {
-    if (!parse_with_nccl(argc, argv, settings, arguments, error))
+    if (!parse_with_nccl(argc, argv, settings, arguments, error) ||
+        (settings->self_test && !adapt_to_self_test(argc, argv, settings, error)))
         return false;
     struct fs_transport_options *engine = &settings->engine;
     engine->gid.ipv6 = settings->address_family != 0;
@@ -269,7 +307,8 @@ unsigned fs_settings_seats(const struct fs_settings *settings)
 bool fs_settings_record(const struct fs_settings *settings, struct fs_facts *facts)
 {
     for (const struct fs_option_group *group = groups; group->options; group++) {
-        if (group->options == idle_options || group->options == failure_options)
+        if (group->options == lone_options || group->options == idle_options ||
+            group->options == failure_options)
             continue;
         for (const struct fs_option *option = group->options; option->name; option++) {
             char buffer[64];

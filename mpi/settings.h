@@ -22,6 +22,9 @@ struct fs_settings {
     const char *rail_map, *counter_map;
     bool allow_busy;
 
+    bool self_test;  /* `db` is then NULL unless it was given */
+    bool needs_gpus; /* else a self-test takes them where there are any */
+
     bool resume;
     int64_t run;
     const char *lost;

@@ -240,3 +240,26 @@ SELECT t.run, n.name AS node, t.kind, t.name, p.name AS parent, t.numa, t.built_
 FROM host_tree t
 JOIN nodes n ON n.run = t.run AND n.node = t.node
 LEFT JOIN host_tree p ON p.run = t.run AND p.node = t.node AND p.part = t.parent;
+
+-- A self-test's readings. Its run has one node, and `target` is a part of that node's tree.
+CREATE TABLE loopback_readings (
+    run         INTEGER NOT NULL,
+    position    INTEGER NOT NULL,
+    rail        INTEGER NOT NULL,
+    target      INTEGER NOT NULL,
+    status      INTEGER NOT NULL,
+    bytes       INTEGER,
+    nanoseconds INTEGER,
+    latency_ns  INTEGER,
+    cause       TEXT,
+    error       TEXT,
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+
+CREATE VIEW loopbacks AS
+SELECT l.run, n.name AS node, l.position, l.rail, t.kind, t.name AS target, u.name AS status,
+       l.bytes * 8.0 / l.nanoseconds AS gbps, l.latency_ns / 1e3 AS latency_us, l.cause, l.error
+FROM loopback_readings l
+JOIN nodes n ON n.run = l.run
+JOIN host_tree t ON t.run = l.run AND t.node = n.node AND t.part = l.target
+JOIN statuses u ON u.id = l.status;

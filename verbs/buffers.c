@@ -118,9 +118,9 @@ static bool place_on_host(struct fs_verbs_endpoint *endpoint, const struct fs_pl
                                fs_verbs_access(endpoint->options))};
     return endpoint->placed.mr ||
            FS_REFUSE(refusal, errno == ENOMEM || errno == EPERM ? "memlock" : "local-error",
-                     "cannot register %zu MiB with %s: %s; check `ulimit -l`",
-                     placement->size >> 20, ibv_get_device_name(endpoint->context->device),
-                     strerror(errno));
+                     "cannot register %zu MiB of %s with %s: %s; check `ulimit -l`",
+                     placement->size >> 20, placement->name,
+                     ibv_get_device_name(endpoint->context->device), strerror(errno));
 }
 
 bool fs_verbs_place(struct fs_endpoint *base, const struct fs_placement *placement,
@@ -128,8 +128,8 @@ bool fs_verbs_place(struct fs_endpoint *base, const struct fs_placement *placeme
 {
     struct fs_verbs_endpoint *endpoint = (struct fs_verbs_endpoint *)base;
     fs_verbs_unplace(endpoint);
-    if (!placement || (placement->gpu ? place_on_gpu(endpoint, placement, facts, refusal)
-                                      : place_on_host(endpoint, placement, refusal)))
+    if (placement->gpu ? place_on_gpu(endpoint, placement, facts, refusal)
+                       : place_on_host(endpoint, placement, refusal))
         return true;
     fs_verbs_unplace(endpoint);
     return false;

@@ -117,8 +117,8 @@ static bool choose_run(struct fs_store *store, const char *name, int64_t *run_id
         return false;
     int64_t last[2] = {0}; /* of sweeps, and of rechecks */
     for (size_t i = 0; i < count; i++)
-        last[runs[i].mode == FS_MODE_NODES] =
-            FS_MAX(last[runs[i].mode == FS_MODE_NODES], runs[i].id);
+        last[fs_mode_is_recheck(runs[i].mode)] =
+            FS_MAX(last[fs_mode_is_recheck(runs[i].mode)], runs[i].id);
     free(runs);
     *run_id = last[0] ? last[0] : last[1];
     return true;

@@ -58,11 +58,10 @@ static void take_inventory(void *context)
         set_aside_for_error(agent, &(struct fs_error){"out of memory"});
 }
 
-static void read_gpu_links(void *context)
+static void read_links(void *context)
 {
     const struct fs_agent *agent = context;
-    struct fs_inside *inside = agent->host->inside;
-    fs_inside_read_links(inside, &agent->port, fs_inside_gpu_of(inside, &agent->port));
+    fs_inside_read_links(agent->host->inside, &agent->port, agent->target);
 }
 
 /* A port that cannot reach its GPU is set aside: host memory would pass for what it is not. */
@@ -71,7 +70,7 @@ static struct fs_endpoint *open_endpoint(const struct fs_agent_host *host, struc
 {
     struct fs_endpoint *endpoint = host->transport->open(host->options, port, spin);
     struct fs_refusal refusal;
-    if (!endpoint || !host->inside ||
+    if (!endpoint || !host->inside || host->moves_buffers ||
         fs_inside_place(host->inside, host->transport, endpoint, port,
                         fs_inside_gpu_of(host->inside, port), &refusal))
         return endpoint;
@@ -129,7 +128,8 @@ static void open_port(void *context)
     if (port->info.state == FS_PORT_OK && !host->passive)
         agent->endpoint = open_endpoint(host, port, spin);
     if (agent->endpoint && host->inside) {
-        agent->measurement.under_load = read_gpu_links;
+        agent->target = fs_inside_gpu_of(host->inside, port);
+        agent->measurement.under_load = read_links;
         agent->measurement.context = agent;
     }
     open_seats(agent);
@@ -224,6 +224,15 @@ static void fail_setup(struct fs_agent *agent, enum fs_status status, const stru
     FS_COPY(agent->setup_report.error, error->text);
 }
 
+static void move_buffers(void *context)
+{
+    struct fs_agent *agent = context;
+    const struct fs_agent_host *host = agent->host;
+    if (fs_inside_place(host->inside, host->transport, agent->endpoint, &agent->port, agent->target,
+                        &agent->refusal))
+        agent->refusal.cause = NULL;
+}
+
 static void prepare_link(void *context)
 {
     struct fs_agent *agent = context;
@@ -285,6 +294,12 @@ void fs_agent_prepare(struct fs_agent *agent, const struct fs_link_spec *spec)
 {
     agent->spec = *spec;
     fs_lane_run(&agent->setup, prepare_link);
+}
+
+void fs_agent_move(struct fs_agent *agent, int target)
+{
+    agent->target = target;
+    fs_lane_run(&agent->setup, move_buffers);
 }
 
 void fs_agent_connect(struct fs_agent *agent, const struct fs_offer *peer)

@@ -18,10 +18,11 @@ struct fs_agent_host {
     const struct fs_transport *transport;
     const struct fs_transport_options *options;
     const struct fs_probe_host *probes;
-    struct fs_inside *inside; /* NULL unless the ports work from GPU memory */
+    struct fs_inside *inside; /* NULL for a sweep from host memory */
     struct fs_wakeup *progressed;
     unsigned traffic_threads; /* on the whole host */
     unsigned seat_count;      /* of each port; 0 is one */
+    bool moves_buffers;       /* by fs_agent_move, instead of keeping them on each port's GPU */
     bool locks_ports;
     bool passive; /* only reads counters, so it opens nothing */
 };
@@ -49,6 +50,8 @@ struct fs_agent {
 
     struct fs_lane setup;
     struct fs_setup_report setup_report;
+    int target;                /* the part of the host that holds its buffers */
+    struct fs_refusal refusal; /* of the last move; its cause is NULL if there was none */
 
     int lock;
     bool has_stepped;
@@ -67,6 +70,7 @@ bool fs_agent_destroy(struct fs_agent *agent, uint64_t deadline);
 
 /* On the set-up lane. A spec that neither sends nor receives makes no link. */
 void fs_agent_prepare(struct fs_agent *agent, const struct fs_link_spec *spec);
+void fs_agent_move(struct fs_agent *agent, int target); /* while no link carries a load */
 void fs_agent_connect(struct fs_agent *agent, const struct fs_offer *peer);
 
 /* On the traffic lane. `paired` says whether the link just made is to be used. */

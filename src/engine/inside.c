@@ -1,9 +1,11 @@
 #include "engine/inside.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -12,9 +14,12 @@
 #include "rails/gpu_choice.h"
 
 #define USUAL_TOPOLOGY_FILE "/var/run/nvidia-topologyd/virtualTopology.xml"
+#define PAST_THE_CACHE ((size_t)64 << 20) /* or a card would never reach the memory */
+#define SOFTWARE_BYTES ((size_t)2 << 20)
 
 struct slot {
     pthread_mutex_t mutex;
+    uint8_t *pages; /* of a memory */
     struct fs_gpu *gpu;
     struct fs_refusal refusal; /* its cause is NULL until there has been one */
 };
@@ -105,18 +110,16 @@ void fs_inside_close(struct fs_inside *inside)
 {
     if (!inside)
         return;
-    for (size_t i = 0; inside->slots && i < inside->host.count; i++)
+    for (size_t i = 0; inside->slots && i < inside->host.count; i++) {
         fs_gpu_close(inside->slots[i].gpu);
+        if (inside->slots[i].pages)
+            hwloc_free(inside->topology, inside->slots[i].pages, PAST_THE_CACHE);
+    }
     if (inside->topology)
         hwloc_topology_destroy(inside->topology);
     fs_host_clear(&inside->host);
     free(inside->slots);
     free(inside);
-}
-
-hwloc_topology_t fs_inside_topology(const struct fs_inside *inside)
-{
-    return inside->topology;
 }
 
 bool fs_inside_copy_tree(struct fs_inside *inside, struct fs_host_tree *copy)
@@ -138,21 +141,48 @@ struct fs_gpu *fs_inside_gpu(struct fs_inside *inside, int part, struct fs_refus
     return slot->gpu;
 }
 
+/* The pages are shared by all ports, so only one at a time may use them. */
+static bool find_pages(struct fs_inside *inside, int part, bool for_software,
+                       struct fs_placement *placement, struct fs_refusal *refusal)
+{
+    struct slot *slot = &inside->slots[part];
+    bool several = hwloc_get_nbobjs_by_type(inside->topology, HWLOC_OBJ_NUMANODE) > 1 &&
+                   hwloc_topology_is_thissystem(inside->topology);
+    if (!slot->pages) {
+        hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(
+            inside->topology, (unsigned)inside->host.parts[part].numa);
+        slot->pages =
+            hwloc_alloc_membind(inside->topology, PAST_THE_CACHE, node->nodeset, HWLOC_MEMBIND_BIND,
+                                HWLOC_MEMBIND_BYNODESET | (several ? HWLOC_MEMBIND_STRICT : 0));
+        if (!slot->pages)
+            return FS_REFUSE(refusal, "local-error",
+                             "cannot take memory of %s: %s; check the job's cpuset, and that the "
+                             "container allows mbind",
+                             placement->name, strerror(errno));
+        madvise(slot->pages, PAST_THE_CACHE, MADV_HUGEPAGE);
+    }
+    placement->bytes = slot->pages;
+    placement->size = for_software ? SOFTWARE_BYTES : PAST_THE_CACHE;
+    return true;
+}
+
 bool fs_inside_place(struct fs_inside *inside, const struct fs_transport *transport,
-                     struct fs_endpoint *endpoint, struct fs_port *port, int gpu,
+                     struct fs_endpoint *endpoint, struct fs_port *port, int target,
                      struct fs_refusal *refusal)
 {
     const struct fs_host_tree *host = &inside->host;
-    if (gpu == FS_NO_PART)
-        return FS_REFUSE(refusal, "no-gpu",
-                         "--memory gpu found no GPU of NVIDIA's or AMD's on the PCI bus; check "
-                         "`lspci`, or measure from --memory host");
-    struct fs_placement placement = {.gpu = fs_inside_gpu(inside, gpu, refusal),
-                                     .data_direct = fs_port_card(host, port, gpu) ==
+    if (target == FS_NO_PART)
+        return FS_REFUSE(refusal, "no-gpu", FS_NO_GPU);
+    struct fs_placement placement = {.name = host->parts[target].name,
+                                     .data_direct = fs_port_card(host, port, target) ==
                                                     fs_port_data_direct(host, port)};
+    bool found = host->parts[target].kind == FS_HOST_GPU
+                     ? (placement.gpu = fs_inside_gpu(inside, target, refusal)) != NULL
+                     : find_pages(inside, target, fs_facts_get(&port->facts, "software_rdma"),
+                                  &placement, refusal);
     struct fs_facts facts = {0};
-    bool placed = placement.gpu && transport->place(endpoint, &placement, &facts, refusal);
-    if (gpu == fs_inside_gpu_of(inside, port) && !fs_facts_merge(&port->facts, &facts))
+    bool placed = found && transport->place(endpoint, &placement, &facts, refusal);
+    if (target == fs_inside_gpu_of(inside, port) && !fs_facts_merge(&port->facts, &facts))
         placed = FS_REFUSE(refusal, "local-error", "out of memory");
     fs_facts_clear(&facts);
     return placed;

@@ -81,6 +81,7 @@ struct fs_link {
 
 /* Where an endpoint's data is to pass: a GPU's memory, or else these pages of the host's. */
 struct fs_placement {
+    const char *name;
     struct fs_gpu *gpu;
     bool data_direct;
     uint8_t *bytes;
@@ -91,7 +92,8 @@ struct fs_endpoint;
 
 struct fs_transport {
     bool meters_at_sender; /* else the receiver counts, because sending only fills a buffer */
-    bool is_tcp;           /* else its flows are traced as RoCE v2's */
+    bool is_simulated;
+    bool is_tcp; /* else its flows are traced as RoCE v2's */
 
     /* The selected ports, usable or not. Fails if there is none at all. */
     bool (*list)(const struct fs_transport_options *options, struct fs_port_list *list,
@@ -101,7 +103,7 @@ struct fs_transport {
     struct fs_endpoint *(*open)(const struct fs_transport_options *options, struct fs_port *port,
                                 bool spin);
     void (*close)(struct fs_endpoint *endpoint);
-    /* RDMA only. Moves the buffers of later links, or with NULL brings them back. Sets facts. */
+    /* RDMA only. Moves the buffers of later links. Sets facts. */
     bool (*place)(struct fs_endpoint *endpoint, const struct fs_placement *placement,
                   struct fs_facts *facts, struct fs_refusal *refusal);
 

@@ -14,7 +14,6 @@ struct fs_refusal {
     struct fs_error why;
 };
 
-#define FS_CAUSE_GPU_BUSY "gpu-busy"
 #define FS_REFUSE(refusal, slug, ...) \
     ((refusal)->cause = (slug), FS_FAIL(&(refusal)->why, __VA_ARGS__))
 

@@ -160,6 +160,8 @@ const char *fs_comparison_setting(const struct fs_run *run, const char *name)
     if (strcmp(name, "source") == 0)
         return fs_source_names[run->source];
     const char *value = fs_facts_get(&run->settings, name);
+    if (strcmp(name, "self-test") == 0)
+        return run->mode == FS_MODE_SELF_TEST ? "yes" : "";
     if (strcmp(name, "memory") == 0)
         return fs_memory_names[fs_run_memory(run)];
     /* Of their values, only these two change what is measured. */
@@ -176,7 +178,8 @@ const char *fs_next_mismatch(const struct fs_run *a, const struct fs_run *b, siz
         "source",        "import-source", "import-format", "transport",        "size",
         "qps",           "depth",         "gid-index",     "roce-version",     "address-family",
         "traffic-class", "service-level", "pkey",          "relaxed-ordering", "interface",
-        "rails-at-once", "max-pairs",     "verify",        "import-test",      "memory"};
+        "rails-at-once", "max-pairs",     "verify",        "import-test",      "memory",
+        "self-test"};
     while (*at < FS_COUNT(names)) {
         const char *name = names[(*at)++];
         if (strcmp(fs_comparison_setting(a, name), fs_comparison_setting(b, name)) != 0)

@@ -11,6 +11,7 @@
 #define FS_MAX_HOST_PARTS 1024
 #define FS_MAX_HOST_DEPTH 12
 #define FS_NO_PART (-1)
+#define FS_CAUSE_GPU_BUSY "gpu-busy"
 
 enum fs_memory_kind {
     FS_MEMORY_HOST,

@@ -14,7 +14,7 @@ const char *const fs_source_names[FS_SOURCE_COUNT] = {"rdma-hardware", "soft-roc
                                                       "import",        "simulation", "switches"};
 const char *const fs_source_titles[FS_SOURCE_COUNT] = {
     "RDMA hardware", "Soft-RoCE", "TCP", "import", "simulation", "switch counters"};
-const char *const fs_mode_names[FS_MODE_COUNT] = {"full", "quick", "nodes", "watch"};
+const char *const fs_mode_names[FS_MODE_COUNT] = {"full", "quick", "nodes", "watch", "self-test"};
 const char *const fs_node_state_names[FS_NODE_STATE_COUNT] = {"ok", "unusable", "unresponsive",
                                                               "excluded"};
 const char *const fs_port_state_names[FS_PORT_STATE_COUNT] = {"absent",   "ok",   "down",
@@ -70,6 +70,8 @@ void fs_run_destroy(struct fs_run *run)
     fs_fabric_clear(&run->fabric);
     free(run->traces);
     free(run->passages);
+    free(run->loopbacks);
+    free(run->like_nodes.gbps);
     free(run);
 }
 
@@ -167,6 +169,14 @@ static bool add_passage(struct fs_run *run, uint32_t step, const struct fs_readi
         .rail = reading->rail,
         .status = reading->status,
     };
+    return true;
+}
+
+bool fs_run_add_loopback(struct fs_run *run, const struct fs_loopback *reading)
+{
+    if (!FS_RESERVE(run->loopbacks, run->loopback_capacity, run->loopback_count + 1))
+        return false;
+    run->loopbacks[run->loopback_count++] = *reading;
     return true;
 }
 

@@ -10,6 +10,7 @@
 #include "model/fabric.h"
 #include "model/facts.h"
 #include "model/host.h"
+#include "model/loopback.h"
 #include "model/step.h"
 
 #define FS_NONE (-1) /* for a node, rail or leaf */
@@ -33,10 +34,17 @@ enum fs_source {
 enum fs_mode {
     FS_MODE_FULL,
     FS_MODE_QUICK,
-    FS_MODE_NODES, /* only the nodes marked `target`, against a few partners */
-    FS_MODE_WATCH, /* no nodes and no traffic, only samples of switches */
+    FS_MODE_NODES,     /* only the nodes marked `target`, against a few partners */
+    FS_MODE_WATCH,     /* no nodes and no traffic, only samples of switches */
+    FS_MODE_SELF_TEST, /* one node, in loopback: it has no steps or cells */
     FS_MODE_COUNT,
 };
+
+/* Whether such a run speaks of a few nodes, and not of the cluster. */
+static inline bool fs_mode_is_recheck(enum fs_mode mode)
+{
+    return mode == FS_MODE_NODES || mode == FS_MODE_SELF_TEST;
+}
 
 enum fs_node_state {
     FS_NODE_OK,
@@ -159,6 +167,10 @@ struct fs_run {
     size_t trace_count, trace_capacity;
     struct fs_passage *passages; /* in step order */
     size_t passage_count, passage_capacity;
+
+    struct fs_loopback *loopbacks; /* of a self-test, in the order measured */
+    size_t loopback_count, loopback_capacity;
+    struct fs_like_nodes like_nodes;
 };
 
 /* Nodes start as ok and unnamed, ports as absent. Refuses sizes past the limits. */
@@ -178,6 +190,7 @@ void fs_run_detach(struct fs_run *run, uint32_t node);
 bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
                      struct fs_error *error);
 bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading);
+bool fs_run_add_loopback(struct fs_run *run, const struct fs_loopback *reading);
 bool fs_run_add_trace(struct fs_run *run, const struct fs_trace *trace);
 
 int fs_run_find_node(const struct fs_run *run, const char *name);                    /* or -1 */

@@ -156,8 +156,8 @@ static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *r
             fs_run_memory(run) == FS_MEMORY_GPU ? ", GPU memory" : "", fs_mode_names[run->mode],
             run->finished ? "" : ", partial", run->node_count, plural(run->node_count),
             run->rail_count, plural(run->rail_count));
-    fprintf(stream, "%" PRIu64 " of %" PRIu64 " cells measured\n", verdict->cells_measured,
-            verdict->cells_possible);
+    fprintf(stream, "%" PRIu64 " of %" PRIu64 " %s measured\n", verdict->cells_measured,
+            verdict->cells_possible, run->mode == FS_MODE_SELF_TEST ? "paths" : "cells");
     print_rates(verdict, run, stream);
     print_cable_coverage(&verdict->cables, stream);
 }

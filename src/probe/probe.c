@@ -29,7 +29,7 @@ struct shared_map {
 struct fs_probe_host {
     char root[FS_PATH_SIZE];
     struct shared_map *shared;
-    bool captures;
+    bool captures, skips_modules;
 };
 
 struct fs_probe {
@@ -84,6 +84,11 @@ struct fs_probe_host *fs_probe_host_create(const char *sysfs_root, const char *c
         return NULL;
     }
     return host;
+}
+
+void fs_probe_host_skip_modules(struct fs_probe_host *host)
+{
+    host->skips_modules = true;
 }
 
 void fs_probe_host_capture(struct fs_probe_host *host)
@@ -246,7 +251,8 @@ static void modules_job(struct fs_probe *probe)
 
 bool fs_probe_inventory(struct fs_probe *probe, struct fs_port *port, struct fs_error *error)
 {
-    if (!look(probe, basics_job) || !look(probe, settings_job) || !look(probe, modules_job) ||
+    if (!look(probe, basics_job) || !look(probe, settings_job) ||
+        (!probe->host.skips_modules && !look(probe, modules_job)) ||
         !fs_facts_merge(&port->facts, &probe->known.facts))
         return FS_NO_MEMORY(error);
     if (*probe->known.info.pci)

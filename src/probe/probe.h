@@ -13,6 +13,9 @@ struct fs_probe_host *fs_probe_host_create(const char *sysfs_root, const char *c
                                            struct fs_error *error);
 void fs_probe_host_destroy(struct fs_probe_host *host);
 
+/* Reading an optical module can take many seconds. */
+void fs_probe_host_skip_modules(struct fs_probe_host *host);
+
 /* Probes that are opened from now on add all that they read to the facts: see capture.h. */
 void fs_probe_host_capture(struct fs_probe_host *host);
 

@@ -27,7 +27,7 @@ static bool is_as_wide(const struct fs_digest *later, const struct fs_digest *ea
     uint32_t needed = FEWEST_PEERS;
     while (2 * needed <= FS_MIN(earlier->head.listed_nodes, enough))
         needed *= 2;
-    return later->head.run.mode != FS_MODE_NODES && later->head.tested_nodes >= needed;
+    return !fs_mode_is_recheck(later->head.run.mode) && later->head.tested_nodes >= needed;
 }
 
 /* Another tool's file may be of any age, whatever date it was imported with. */
@@ -35,7 +35,9 @@ static bool may_overrule(const struct fs_look *later, const struct fs_digest *ea
 {
     const struct fs_catalog_entry *run = &later->run->head.run;
     enum fs_source blamed_by = earlier->head.run.source;
-    return fs_source_can_clear(run->source, blamed_by) &&
+    /* A sweep and a self-test each cross parts that the other does not. */
+    return (run->mode == FS_MODE_SELF_TEST) == (earlier->head.run.mode == FS_MODE_SELF_TEST) &&
+           fs_source_can_clear(run->source, blamed_by) &&
            fs_memory_can_clear(run->memory, earlier->head.run.memory) &&
            (run->origin != FS_SOURCE_IMPORT || blamed_by == FS_SOURCE_IMPORT);
 }
@@ -93,6 +95,8 @@ static bool clears(const struct fs_standing *standing, const struct fs_fault *fa
     if (!test->run->head.run.finished || !is_later(test, finding) ||
         !may_overrule(test, fault->run))
         return false;
+    if (test->run->head.run.mode == FS_MODE_SELF_TEST)
+        return test->run->head.status == FS_VERDICT_HEALTHY;
     /* What found a set could not test its cables singly, and may never be able to. */
     if (claim->ambiguous)
         return seen->crossed && !seen->doubted;
@@ -148,6 +152,8 @@ static bool is_decisive(const struct fs_look *test, const struct fs_digest *earl
     if (!run->finished || seen->sitting <= earlier->head.run.measured_at ||
         !may_overrule(test, earlier))
         return false;
+    if (run->mode == FS_MODE_SELF_TEST)
+        return test->run->head.status == FS_VERDICT_HEALTHY;
     if (seen->kind == FS_SEEN_CABLE)
         return was->tested ? seen->tested : seen->crossed;
     if (!seen->tested || !is_as_wide(test->run, earlier, FS_MAX_NODES))
@@ -200,7 +206,7 @@ static const struct fs_digest *last_whole_run(const struct fs_standing *standing
 {
     for (size_t i = 0; i < standing->run_count; i++)
         if (standing->runs[i]->head.run.finished &&
-            standing->runs[i]->head.run.mode != FS_MODE_NODES)
+            !fs_mode_is_recheck(standing->runs[i]->head.run.mode))
             return standing->runs[i];
     return standing->latest;
 }

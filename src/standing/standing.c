@@ -151,8 +151,8 @@ static bool add_run(struct fs_standing *standing, struct fs_digest *run, struct 
         return FS_NO_MEMORY(error);
     }
     standing->runs[standing->run_count++] = run;
-    if (!standing->latest ||
-        (standing->latest->head.run.mode == FS_MODE_NODES && run->head.run.mode != FS_MODE_NODES))
+    if (!standing->latest || (fs_mode_is_recheck(standing->latest->head.run.mode) &&
+                              !fs_mode_is_recheck(run->head.run.mode)))
         standing->latest = run;
     int *parts = fs_parts_match(standing, run);
     bool done = parts && fs_parts_add(standing, run, parts);

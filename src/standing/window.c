@@ -188,7 +188,7 @@ static bool add_test(struct timeline *timeline, const struct fs_standing *alone,
     snprintf(summary, sizeof summary, "%zu of these nodes, for %s (%s, %s)", nodes,
              fs_duration_text(run->measured_at - run->started_at).text,
              fs_source_titles[run->source], run->finished ? fs_mode_names[run->mode] : "partial");
-    if (when != AFTER && !timeline->trend_run && run->finished && run->mode != FS_MODE_NODES)
+    if (when != AFTER && !timeline->trend_run && run->finished && !fs_mode_is_recheck(run->mode))
         timeline->trend_run = run->id;
     return add_event(timeline,
                      (struct event){run->started_at, run->measured_at, when, run->id, "test",

@@ -17,7 +17,7 @@ static const struct {
     {"cells", 60},        {"counters", 28}, {"steps", 36},     {"facts", 36},
     {"ports", 130},       {"nodes", 50},    {"settings", 24},  {"attachments", 24},
     {"switch_ports", 30}, {"samples", 30},  {"switches", 70},  {"devices", 60},
-    {"plugs", 40},        {"traces", 60},   {"host_tree", 70},
+    {"plugs", 40},        {"traces", 60},   {"host_tree", 70}, {"loopback_readings", 36},
 };
 
 struct survey {

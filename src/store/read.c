@@ -7,6 +7,7 @@
 #include "store/fabric.h"
 #include "store/flows.h"
 #include "store/hosts.h"
+#include "store/loopbacks.h"
 #include "store/sql.h"
 
 #define CHUNK_ROWS 16384
@@ -466,7 +467,7 @@ struct fs_run *fs_store_load_run(struct fs_store *store, int64_t run_id, struct 
 {
     struct fs_run *run = fs_store_load_inventory(store, run_id, error);
     if (run && !(fs_sql_read_fabric(store, run, error) && fs_sql_read_hosts(store, run, error) &&
-                 load_readings(store, run, error))) {
+                 fs_sql_read_loopbacks(store, run, error) && load_readings(store, run, error))) {
         fs_run_destroy(run);
         return NULL;
     }

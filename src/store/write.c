@@ -6,6 +6,7 @@
 #include "store/fabric.h"
 #include "store/flows.h"
 #include "store/hosts.h"
+#include "store/loopbacks.h"
 #include "store/sql.h"
 
 /* Runs a bound UPDATE that matches the run only while this connection is its writer. */
@@ -123,11 +124,11 @@ bool fs_store_add_run(struct fs_store *store, struct fs_run *run, struct fs_erro
     }
     sqlite3_finalize(insert);
     run->id = done ? sqlite3_last_insert_rowid(store->db) : 0;
-    return fs_store_end(store,
-                        done && write_inventory(store, run, error) &&
-                            fs_sql_write_fabric(store, run, error) &&
-                            fs_sql_write_hosts(store, run, error),
-                        error);
+    return fs_store_end(
+        store,
+        done && write_inventory(store, run, error) && fs_sql_write_fabric(store, run, error) &&
+            fs_sql_write_hosts(store, run, error) && fs_sql_write_loopbacks(store, run, error),
+        error);
 }
 
 bool fs_store_claim_run(struct fs_store *store, int64_t run_id, struct fs_error *error)

@@ -9,6 +9,7 @@
 #include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
 #include "verdict/cable_case.h"
+#include "verdict/self_test.h"
 #include "verdict/switches.h"
 
 struct fs_finding *fs_judge_add(struct fs_judge *judge, enum fs_finding_list list,
@@ -173,6 +174,8 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
                                const struct fs_verdict_options *options, bool with_causes,
                                struct fs_error *error)
 {
+    if (run->mode == FS_MODE_SELF_TEST)
+        return fs_judge_self_test(run, options, error);
     struct hearing hearing = {
         .judge = {.run = run, .options = fs_verdict_options_resolve(options, run)}};
     bool done = (survey_run(&hearing) || FS_NO_MEMORY(error)) &&

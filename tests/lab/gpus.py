@@ -28,7 +28,7 @@ class Gpus:
     def wrapper(self, *lines, hosts=()):
         """A script that gives a rank its tree and GPUs. A line is (node, GPU, words)."""
         folder = Path(tempfile.mkdtemp(dir=self.lab.rw))
-        for node in range(NODES):
+        for node in reversed(range(NODES)):  # the lines take node 0's addresses
             sockets = dict(hosts).get(node) or host()
             self.devices = trees.write_sysfs(sockets, folder / f"node{node}")
         (folder / "gpus").write_text(

@@ -17,7 +17,7 @@ from conftest import need
 from lab import gpus as gpu_hosts
 from lab.rig import NODES, PAYLOAD_SHARE, RAILS, RATE_MBIT, Lab
 from lab.rig import query, steps_stored, verdict, wait_for
-from standin.pcie_trees import MI300X
+from standin.pcie_trees import DATA_DIRECT, MI300X, Device, by_name
 from standin.preload import build_preload
 from standin.replay import recorded, replayed
 
@@ -257,6 +257,33 @@ def test_with_no_gpu_anywhere_a_run_from_gpu_memory_does_not_start(lab):
     db = lab.new_db()
     done = lab.mpirun("--db", db, "--memory", "gpu", ranks=2, expect=2)
     assert "found no GPU" in done.stderr and not db.exists()
+
+
+def self_test(lab, *words):
+    done = lab("on", "node0", *words, "--self-test", "--json", "--max-time", 200, expect=(0, 3))
+    print(done.stdout)
+    return json.loads(done.stdout[done.stdout.index("{") :])
+
+
+def test_a_self_test_needs_no_launcher_and_finds_a_dead_gpu(lab, gpus):
+    db = lab.new_db()
+    found = self_test(lab, lab.program, "--db", db, "--allow-busy")
+    assert (found["source"], found["mode"], found["setup"]) == ("soft-roce", "self-test", [])
+    paths = query(db, "SELECT DISTINCT rail, target, status FROM loopbacks WHERE gbps > 0")
+    assert sorted(paths) == [(0, "numa0", "ok"), (1, "numa0", "ok")]
+
+    db = lab.new_db()
+    host, function = gpu_hosts.host(), Device(DATA_DIRECT, "direct")
+    by_name(host)["up0"].below.append(function)
+    gpus.wrapper(hosts={0: host})
+    lines = (("*", 0, f"dmabuf direct=rxe0@{function.address}"), ("*", 1, "peermem dead"))
+    wrapper = gpus.wrapper(*lines, hosts={0: host})
+    found = self_test(lab, *wrapper, lab.program, "--db", db, "--threshold", 90)
+    assert found["coverage"]["cells_measured"] == 6
+    (finding,) = found["suspects"]
+    assert (finding["kind"], finding["cause"]) == ("unreachable", "gpu-path")
+    assert by_name(host)["gpu1"].address in [part["name"] for part in finding["host_parts"]]
+    assert facts_by_port(db, "data_direct") == ["used"]
 
 
 def test_a_proof_meets_the_real_ib_write_bw_and_its_bundle_replays(lab, tmp_path):
