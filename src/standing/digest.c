@@ -146,7 +146,10 @@ static void take_times(const struct maker *maker)
 static void take_scores(const struct maker *maker, uint32_t index)
 {
     const struct fs_run *run = maker->run;
+    if (!maker->digest->sightings)
+        return;
     struct fs_sighting *node = &maker->digest->sightings[maker->of_node[index]];
+    node->verified = true;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         struct fs_sighting *seen = port_seen(maker, index, rail);
         if (!seen)
@@ -158,7 +161,6 @@ static void take_scores(const struct maker *maker, uint32_t index)
         node->sitting = fmax(node->sitting, seen->sitting);
         node->read_at = fmax(node->read_at, seen->read_at);
     }
-    node->verified = true;
     maker->digest->head.read_nodes += node->read_at > 0;
     maker->digest->head.tested_nodes += node->tested;
 }

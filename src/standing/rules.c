@@ -49,7 +49,7 @@ static bool shows_healthy_rate(const struct fs_look *test, const struct fs_look 
     if (head->run.origin != finding->run->head.run.origin ||
         head->run.memory != finding->run->head.run.memory)
         return head->read_nodes > 2;
-    double slower = fmin(test->seen->score.tx_gbps, test->seen->score.rx_gbps);
+    double slower = fminf(test->seen->score.tx_gbps, test->seen->score.rx_gbps);
     return !fs_rate_is_slow(slower, finding->seen->healthy_gbps, head->threshold);
 }
 

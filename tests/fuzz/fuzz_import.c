@@ -1,6 +1,8 @@
 /* Whatever import accepts must be a run that the store can write and read back. */
 #include "fuzz.h"
 
+#include <string.h>
+
 #include "base/array.h"
 #include "formats/importer.h"
 
