@@ -49,6 +49,7 @@ static bool create_planner(struct job *job, struct fs_error *error)
         .step_seconds = step_seconds(window ? window : FS_WINDOW_SHORTEST),
         .retest_seconds = step_seconds(window ? window : fs_window_of_retests(settings->cables)),
         .cables = settings->cables,
+        .seed = (uint64_t)run->started_at,
         .no_trace = settings->no_trace,
         .verdict = &settings->verdict,
     };

@@ -23,11 +23,13 @@ static const struct format {
     bool judges;
 } formats[] = {{fs_export_csv, false},     {fs_export_matrix, false},
                {fs_export_json, false},    {fs_export_prometheus, true},
-               {fs_export_hostfile, true}, {fs_export_slurm_exclude, true}};
+               {fs_export_hostfile, true}, {fs_export_slurm_exclude, true},
+               {fs_export_cables, false}};
 
 static const struct fs_option options[] = {
     {"format", FS_OPTION_CHOICE, offsetof(struct values, format),
-     "csv|matrix|json|prometheus|hostfile|slurm-exclude", "what to write", .fallback = "csv"},
+     "csv|matrix|json|prometheus|hostfile|slurm-exclude|cables", "what to write",
+     .fallback = "csv"},
     {"out", FS_OPTION_TEXT, offsetof(struct values, out), "FILE",
      .help = "replace this file in one step, instead of writing to standard output"},
     {"rail", FS_OPTION_INTEGER, offsetof(struct values, rail), "N",
@@ -44,7 +46,7 @@ static const struct fs_option options[] = {
 static const struct fs_option_group groups[] = {
     {"Database", fs_selection_option_table, offsetof(struct values, selection)},
     {"Output", options, 0},
-    {"Judging, for prometheus, hostfile and slurm-exclude", fs_verdict_option_table,
+    {"Judging, for cables, prometheus, hostfile and slurm-exclude", fs_verdict_option_table,
      offsetof(struct values, verdict)},
     {0},
 };
@@ -78,10 +80,24 @@ static void warn_if_partial(int64_t run_id, bool finished)
                 (long long)run_id);
 }
 
+/* A verdict takes every cell into memory, so it is made only where there are cables to list. */
+static bool lists_cables(const struct values *values, const struct fs_run *run)
+{
+    bool cabled = values->verdict.fabric.count > 0 || fs_facts_get(&run->settings, "fabric");
+    for (size_t i = 0; i < run->step_count; i++)
+        cabled |= run->steps[i].phase == FS_PHASE_CABLES;
+    fs_exporter *write = formats[values->format].write;
+    return write == fs_export_cables || (write == fs_export_json && cabled);
+}
+
 static bool export_readings(const struct values *values, struct fs_error *error)
 {
     struct fs_loaded loaded;
     bool done = fs_load(&values->selection, NULL, &loaded, error);
+    if (done && lists_cables(values, loaded.run)) {
+        fs_loaded_clear(&loaded);
+        done = fs_load(&values->selection, &values->verdict, &loaded, error);
+    }
     const struct fs_run *run = loaded.run;
     if (done && values->rail >= run->rail_count)
         done = FS_FAIL(error, "run %lld has no rail %lld: it has %u, counted from 0",
@@ -91,6 +107,7 @@ static bool export_readings(const struct values *values, struct fs_error *error)
         done = put_export(values,
                           (struct fs_export){.store = loaded.store,
                                              .run = run,
+                                             .verdict = loaded.verdict,
                                              .rail = (int)values->rail,
                                              .phase = values->phase - 1},
                           error);
@@ -155,7 +172,8 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     (void)arguments;
     const struct values *values = context;
     const struct format *format = &formats[values->format];
-    if (format->judges && (values->rail >= 0 || values->phase > 0))
+    if ((format->judges || format->write == fs_export_cables) &&
+        (values->rail >= 0 || values->phase > 0))
         return fs_exit_for(FS_FAIL(error, "--rail and --phase go only with csv, matrix and json"));
     if (values->all_hosts && (format->write != fs_export_hostfile || values->selection.run))
         return fs_exit_for(

@@ -10,6 +10,8 @@
 #define MOST_SAMPLES 1000000 /* of a large sweep, every nth step is enough */
 #define FULL 0.7             /* of a bundle's room: under it, spare cables hide a slow one */
 #define FEWEST_READINGS 24
+#define FEWEST_SLOW 6
+#define TIMES_AS_OFTEN 3
 #define DEVIATIONS 6
 #define LEAST_SHORTFALL 0.025
 #define LEAST_UNDER_TABLES 0.15 /* routes by destination favour some leaves by themselves */
@@ -25,6 +27,7 @@ struct sample {
 
 struct sums {
     double count, sum, squares, expected;
+    double crossings, slow, slow_sum; /* under any load; those slow for their class; their shares */
 };
 
 struct study {
@@ -33,9 +36,24 @@ struct study {
     struct fs_index classes;
     struct sample *samples;
     size_t count, capacity;
-    struct sums *by_class, *by_leg;
+    struct sums *by_class, *by_leg, all;
+    bool of_some; /* the kind of weakness that is being looked for */
     bool failed;
 };
+
+static double binomial_fit(double bad, double all)
+{
+    double good = all - bad;
+    return (bad > 0 ? bad * log(bad / all) : 0) + (good > 0 ? good * log(good / all) : 0);
+}
+
+double fs_bundle_support(double bad, double all, double other_bad, double others)
+{
+    if (bad * others < other_bad * all)
+        return 0;
+    return binomial_fit(bad, all) + binomial_fit(other_bad, others) -
+           binomial_fit(bad + other_bad, all + others);
+}
 
 static bool joins_sound_ports(const struct fs_cable_evidence *evidence,
                               const struct fs_routed *reading)
@@ -71,7 +89,8 @@ static double fill_of(const struct fs_loads *loads, uint32_t leg)
 {
     const uint32_t *ways;
     size_t width = fs_wiring_ways(loads->evidence->wiring, &leg, &ways);
-    return loads->legs[leg].flows / ((double)width * loads->evidence->legs[*ways].room);
+    return loads->legs[leg].offered_gbps / loads->evidence->typical_gbps /
+           ((double)width * loads->evidence->legs[*ways].room);
 }
 
 static void add_sample(struct study *study, const struct fs_loads *loads,
@@ -83,7 +102,7 @@ static void add_sample(struct study *study, const struct fs_loads *loads,
     for (uint32_t i = 0; i < route->length; i++) {
         fills[i] = fill_of(loads, route->legs[i]);
         fullest = fmax(fullest, fills[i]);
-        key = key << 6 | (uint64_t)fmin(round(4 * fills[i]), 63);
+        key = key << 8 | (uint64_t)fmin(round(8 * fills[i]), 255);
     }
     key = key << 12 | (uint64_t)fmin(round(32 * fullest), 4095);
     struct sample sample = {.share =
@@ -120,6 +139,7 @@ static void sum_up(struct study *study)
 {
     memset(study->by_class, 0, study->classes.count * sizeof *study->by_class);
     memset(study->by_leg, 0, study->evidence->leg_count * sizeof *study->by_leg);
+    study->all = (struct sums){0};
     const struct sample *end = study->samples + study->count;
     for (const struct sample *sample = study->samples; sample < end; sample++) {
         study->by_class[sample->class].count += !sample->taken;
@@ -127,11 +147,19 @@ static void sum_up(struct study *study)
     }
     for (const struct sample *sample = study->samples; sample < end; sample++) {
         const struct sums *class = &study->by_class[sample->class];
-        for (uint32_t i = 0; !sample->taken && i < sample->route.length; i++) {
+        if (sample->taken)
+            continue;
+        double expected = class->sum / class->count, shortfall = expected - sample->share;
+        bool slow = sample->share < study->evidence->slow * expected;
+        study->all.crossings++;
+        study->all.slow += slow;
+        for (uint32_t i = 0; i < sample->route.length; i++) {
+            struct sums *leg = &study->by_leg[sample->route.legs[i]];
+            leg->crossings++;
+            leg->slow += slow;
+            leg->slow_sum += slow ? sample->share : 0;
             if (!(sample->full >> i & 1))
                 continue;
-            struct sums *leg = &study->by_leg[sample->route.legs[i]];
-            double expected = class->sum / class->count, shortfall = expected - sample->share;
             leg->count++;
             leg->sum += shortfall;
             leg->squares += shortfall * shortfall;
@@ -140,22 +168,48 @@ static void sum_up(struct study *study)
     }
 }
 
-/* How much of the samples' spread the leg would account for; 0 unless it is weak beyond doubt. */
-static double weakness(const struct study *study, uint32_t leg)
+static bool is_under_tables(const struct fs_wiring *wiring, uint32_t leg)
+{
+    const uint32_t *ways;
+    fs_wiring_ways(wiring, &leg, &ways);
+    return wiring->distrust != FS_DISTRUST_RATES &&
+           wiring->fabric->devices[fs_way_from(wiring->fabric, *ways)->device].guid;
+}
+
+/* Where each flow takes one cable, a few are slow. Returns a log likelihood; 0 if it is chance. */
+static double weakness_of_some(const struct study *study, uint32_t leg)
+{
+    const struct sums *own = &study->by_leg[leg];
+    double other_slow = study->all.slow - own->slow, others = study->all.crossings - own->crossings;
+    if (own->slow < FEWEST_SLOW ||
+        own->slow * others < TIMES_AS_OFTEN * other_slow * own->crossings ||
+        is_under_tables(study->evidence->wiring, leg))
+        return 0;
+    double support = fs_bundle_support(own->slow, own->crossings, other_slow, others);
+    return support >= DEVIATIONS * DEVIATIONS / 2.0 ? support : 0;
+}
+
+/* Where packets are sprayed, all are a little slower. Returns the spread that this accounts for. */
+static double weakness_of_all(const struct study *study, uint32_t leg)
 {
     const struct fs_wiring *wiring = study->evidence->wiring;
     const struct sums *own = &study->by_leg[leg];
-    if (leg < wiring->way_count || own->count < FEWEST_READINGS)
+    if (own->count < FEWEST_READINGS)
         return 0;
     const uint32_t *ways;
     double width = (double)fs_wiring_ways(wiring, &leg, &ways);
-    bool under_tables = wiring->distrust != FS_DISTRUST_RATES &&
-                        wiring->fabric->devices[fs_way_from(wiring->fabric, *ways)->device].guid;
-    double least = fmax(under_tables ? LEAST_UNDER_TABLES : LEAST_SHORTFALL,
+    double least = fmax(is_under_tables(wiring, leg) ? LEAST_UNDER_TABLES : LEAST_SHORTFALL,
                         (1 - study->evidence->slow) / 2 / width);
     double mean = own->sum / own->count;
     double error = sqrt(fmax(own->squares / own->count - mean * mean, 0) / own->count);
     return own->sum > least * own->expected && mean > DEVIATIONS * error ? own->sum * mean : 0;
+}
+
+static double weakness(const struct study *study, uint32_t leg)
+{
+    if (leg < study->evidence->wiring->way_count)
+        return 0;
+    return study->of_some ? weakness_of_some(study, leg) : weakness_of_all(study, leg);
 }
 
 static bool crosses(const struct sample *sample, uint32_t leg)
@@ -170,12 +224,18 @@ static bool crosses(const struct sample *sample, uint32_t leg)
 static struct fs_weak_bundle take_bundle(struct study *study, uint32_t best, double *weaknesses)
 {
     const struct sums *own = &study->by_leg[best];
-    double unit = study->evidence->typical_gbps / own->count;
-    struct fs_weak_bundle bundle = {{best},
-                                    1,
-                                    (uint32_t)own->count,
-                                    (float)((own->expected - own->sum) * unit),
-                                    (float)(own->expected * unit)};
+    double typical = study->evidence->typical_gbps;
+    struct fs_weak_bundle bundle = {.legs = {best}, .leg_count = 1};
+    if (study->of_some) {
+        bundle.readings = (uint32_t)own->crossings;
+        bundle.slow_readings = (uint32_t)own->slow;
+        bundle.gbps = (float)(typical * own->slow_sum / own->slow);
+        bundle.baseline_gbps = (float)typical;
+    } else {
+        bundle.readings = (uint32_t)own->count;
+        bundle.gbps = (float)(typical * (own->expected - own->sum) / own->count);
+        bundle.baseline_gbps = (float)(typical * own->expected / own->count);
+    }
     for (size_t i = 0; i < study->count; i++)
         study->samples[i].taken |= crosses(&study->samples[i], best);
     sum_up(study);
@@ -196,9 +256,12 @@ static size_t list_weak_bundles(struct study *study, double *weaknesses,
         for (uint32_t leg = 0; leg < study->evidence->leg_count; leg++)
             if ((weaknesses[leg] = weakness(study, leg)) > weaknesses[best])
                 best = leg;
-        if (weaknesses[best] == 0)
+        if (weaknesses[best] > 0)
+            found[count++] = take_bundle(study, best, weaknesses);
+        else if (study->of_some)
+            study->of_some = false;
+        else
             break;
-        found[count++] = take_bundle(study, best, weaknesses);
     }
     return count;
 }
@@ -207,6 +270,7 @@ bool fs_find_weak_bundles(struct fs_cable_evidence *sweep,
                           struct fs_weak_bundle found[FS_MOST_WEAK_BUNDLES], size_t *count)
 {
     struct study study = {.evidence = sweep,
+                          .of_some = true,
                           .ports = calloc(sweep->wiring->port_count + 1, sizeof *study.ports)};
     if (study.ports)
         gather_samples(&study);

@@ -10,8 +10,12 @@
 struct fs_weak_bundle {
     uint32_t legs[2 * FS_MAX_LEGS], leg_count; /* several, where the same flows crossed them */
     uint32_t readings;
+    uint32_t slow_readings;    /* 0 where all were a little slow */
     float gbps, baseline_gbps; /* a flow's mean, and that of flows under like load elsewhere */
 };
+
+/* How much better readings are told by "these are bad more often", as a log likelihood. */
+double fs_bundle_support(double bad, double all, double other_bad, double others);
 
 #define FS_MOST_WEAK_BUNDLES 16
 

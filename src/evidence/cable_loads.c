@@ -63,6 +63,9 @@ static void add_reading(struct fs_loads *loads, struct fs_routed reading, bool w
         struct fs_load *load = &loads->legs[reading.route.legs[i]];
         if (load->stamp != loads->stamp)
             *load = (struct fs_load){.stamp = loads->stamp};
+        float allowed = fs_routed_expected(loads->evidence, &reading);
+        float typical = loads->evidence->typical_gbps;
+        load->offered_gbps += allowed < loads->evidence->slow * typical ? allowed : typical;
         load->flows++;
         load->short_flows += fs_routed_is_short(loads->evidence, &reading);
         load->gbps += reading.gbps;
@@ -87,7 +90,7 @@ static void take_passages(struct fs_loads *loads, const struct fs_run *run, bool
             .gbps = passage->gbps,
             .loss = counted ? lost / (passage->packets + lost) : NAN,
             .packets = passage->packets + lost};
-        if (passage->status != FS_STATUS_LOCAL_ERROR)
+        if (passage->status != FS_STATUS_LOCAL_ERROR && passage->label)
             add_reading(loads, reading, with_routes);
     }
 }

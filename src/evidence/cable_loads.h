@@ -19,7 +19,8 @@ struct fs_load {
     uint32_t flows;
     uint32_t short_flows; /* those under a sound port's rate */
     float gbps;
-    bool slowed; /* a flow was under what its own ports allow */
+    float offered_gbps; /* what their ports allow; a sound one counts as typical */
+    bool slowed;        /* a flow was under what its own ports allow */
     bool counted;
 };
 
@@ -71,6 +72,14 @@ static inline bool fs_routed_is_short(const struct fs_cable_evidence *evidence,
                                       const struct fs_routed *reading)
 {
     return reading->gbps < evidence->slow * evidence->typical_gbps;
+}
+
+static inline bool fs_routed_is_alone(const struct fs_loads *loads, const struct fs_routed *reading)
+{
+    for (uint32_t i = 0; i < reading->route.length; i++)
+        if (loads->legs[reading->route.legs[i]].flows > 1)
+            return false;
+    return true;
 }
 
 /* Flows that meet on one of a bundle's cables both fall short. */

@@ -31,6 +31,30 @@ static bool met_load(const struct fs_loads *loads, const struct fs_routed *readi
                             : !fs_route_is_certain(evidence->wiring, &reading->route);
 }
 
+/* Where no cable could be filled, packets may be sprayed, and a leaf's uplinks be full as one. */
+static bool neighbour_was_slow(const struct fs_loads *loads, const struct fs_routed *reading)
+{
+    const int *leaves = loads->evidence->wiring->leaves;
+    for (const struct fs_routed *other = loads->readings; other < loads->readings + loads->count;
+         other++)
+        if (other != reading && other->route.length > 0 &&
+            (leaves[other->src] == leaves[reading->src] ||
+             leaves[other->dst] == leaves[reading->dst]) &&
+            fs_routed_is_short(loads->evidence, other))
+            return true;
+    return false;
+}
+
+/* Whether its acknowledgements may have waited behind a slow flow, on a cable that is not known. */
+static bool may_have_queued(const struct fs_loads *loads, const struct fs_route *back)
+{
+    for (uint32_t i = 0; i < back->length; i++)
+        if (back->legs[i] >= loads->evidence->wiring->way_count &&
+            is_loaded(loads, back->legs[i]) && loads->legs[back->legs[i]].short_flows > 0)
+            return true;
+    return false;
+}
+
 enum role {
     DATA,
     ACKNOWLEDGEMENTS,
@@ -93,14 +117,17 @@ static bool find_ailment(const struct fs_loads *loads, const struct fs_routed *r
 }
 
 /* What traces alone show as one cable may be several side by side, of which others are sound. */
-static void note_unexplained(struct fs_cable_evidence *evidence, const struct fs_route *route,
+static void note_unexplained(const struct fs_loads *loads, const struct fs_routed *reading,
                              struct fs_bad_reading *bad)
 {
+    struct fs_cable_evidence *evidence = loads->evidence;
+    const struct fs_route *route = &reading->route;
     evidence->unexplained++;
     for (int side = 0; side < 2; side++) {
         struct fs_end_evidence *end = &evidence->ends[side ? bad->dst : bad->src];
         end->unexplained++;
-        end->halved += bad->gbps < FS_HALVED * bad->expected_gbps;
+        end->halved += bad->gbps < FS_HALVED * bad->expected_gbps &&
+                       (evidence->chosen || fs_routed_is_alone(loads, reading));
     }
     while (fs_wiring_is_traced(evidence->wiring) && bad->leg_count < route->length) {
         bad->legs[bad->leg_count] = route->legs[bad->leg_count];
@@ -118,6 +145,9 @@ static void explain(struct fs_loads *loads, const struct fs_routed *reading,
         evidence->collisions += fs_route_is_certain(evidence->wiring, &reading->route);
         return;
     }
+    if (ailment == FS_AILMENT_SLOW && evidence->chosen && fs_cables_outran_ports(evidence) &&
+        neighbour_was_slow(loads, reading))
+        return;
     struct fs_bad_reading bad = {.ailment = ailment,
                                  .src = reading->src,
                                  .dst = reading->dst,
@@ -135,6 +165,8 @@ static void explain(struct fs_loads *loads, const struct fs_routed *reading,
         bool known =
             fs_wiring_route(evidence->wiring, reading->dst, reading->src, reading->label, &back) &&
             fs_loads_cover(loads, &back);
+        if (known && !dead && may_have_queued(loads, &back))
+            return;
         if (known)
             add_suspects(loads, &bad, &back, ACKNOWLEDGEMENTS);
         else if (dead)
@@ -143,7 +175,7 @@ static void explain(struct fs_loads *loads, const struct fs_routed *reading,
     for (uint32_t i = 0; i < reading->route.length; i++)
         evidence->legs[reading->route.legs[i]].bad_readings++;
     if (bad.suspect_count == 0)
-        note_unexplained(evidence, &reading->route, &bad);
+        note_unexplained(loads, reading, &bad);
     if (bad.leg_count == 0)
         return;
     loads->failed |= !FS_RESERVE(evidence->bad, evidence->bad_capacity, evidence->bad_count + 1);
@@ -182,8 +214,9 @@ static bool mark_repeats(struct fs_cable_evidence *evidence)
         bad->runs = (uint32_t)fs_index_find(&runs, key);
         bad->always = fs_index_find(&runs, key) == fs_index_find(&bad_runs, key);
         /* On a fixed route a flow fares the same each time. */
-        bool fickle =
-            !bad->always && bad->suspect_count > 0 && bad->gbps < FS_HALVED * bad->expected_gbps;
+        bool fickle = !bad->always && bad->suspect_count > 0 &&
+                      evidence->legs[bad->suspects[0]].room == 1 &&
+                      bad->gbps < FS_HALVED * bad->expected_gbps;
         evidence->ends[bad->src].halved += fickle;
         evidence->ends[bad->dst].halved += fickle;
     }

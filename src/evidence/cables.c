@@ -98,7 +98,7 @@ static void learn_room(struct fs_loads *loads)
             float nominal = evidence->legs[route->legs[0]].nominal_gbps;
             if (load->stamp == loads->stamp && load->short_flows == load->flows && load->slowed &&
                 (nominal == 0 || load->gbps <= nominal))
-                most = fmaxf(most, load->gbps / evidence->typical_gbps + 0.1F);
+                most = fmaxf(most, load->gbps / evidence->typical_gbps / NEAR_THE_TOP);
         }
     }
     uint32_t room = (uint32_t)fminf(most, MOST_ROOM);
@@ -132,21 +132,14 @@ static void vouch_for_return(struct fs_loads *loads, const struct fs_routed *rea
         }
 }
 
-static bool is_alone(const struct fs_loads *loads, const struct fs_routed *reading)
-{
-    for (uint32_t i = 0; i < reading->route.length; i++)
-        if (loads->legs[reading->route.legs[i]].flows > 1)
-            return false;
-    return true;
-}
-
 static void vouch(struct fs_loads *loads, const struct fs_routed *reading)
 {
     struct fs_cable_evidence *evidence = loads->evidence;
     bool telling = !evidence->chosen || !fs_may_have_met_unseen(loads, reading);
     bool slow = fs_routed_is_slow(evidence, reading);
     const struct fs_routed *coupled = fs_coupled_reading(loads, reading);
-    bool alone = is_alone(loads, reading) && (!coupled || is_alone(loads, coupled));
+    bool alone =
+        fs_routed_is_alone(loads, reading) && (!coupled || fs_routed_is_alone(loads, coupled));
     evidence->certain_readings +=
         reading->route.length > 0 && fs_route_is_certain(evidence->wiring, &reading->route);
     evidence->far_readings += reading->route.length > 0 && telling;
@@ -168,7 +161,7 @@ static void vouch(struct fs_loads *loads, const struct fs_routed *reading)
         leg->clean |= is_clean(reading) && reading->packets >= CLEAN_PACKETS;
         leg->fast |= !slow && !fs_routed_is_short(evidence, reading);
         leg->lone_slow += slow && alone;
-        bool shared = load->flows > 1 && load->flows <= leg->room;
+        bool shared = !loads->crowded && load->flows > 1 && load->flows <= leg->room;
         leg->filled |= shared;
         leg->fell_short |= shared && load->slowed;
         count_crowd(evidence, leg, load);

@@ -38,7 +38,8 @@ bool fs_find_polarised(struct fs_wiring *wiring, struct fs_polarised **found, si
         double sum = 0, squares = 0, uplinks = 0;
         for (uint32_t i = wiring->first_ways[device]; i < wiring->first_ways[device + 1]; i++) {
             uint32_t way = wiring->ways[i];
-            if (wiring->tiers[fs_way_to(wiring->fabric, way)->device] <= wiring->tiers[device])
+            if (wiring->tiers[fs_way_to(wiring->fabric, way)->device] <= wiring->tiers[device] ||
+                fs_cable_is_dead_end(wiring, way / 2))
                 continue;
             uplinks++;
             sum += flows[way];

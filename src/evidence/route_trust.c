@@ -53,7 +53,8 @@ static bool uplinks_ail_together(const struct fs_cable_evidence *evidence, uint3
                       evidence->legs[way ^ inward].bad_readings >= FEWEST;
             sound += fs_way_is_sound(evidence, way ^ inward);
         }
-        if (ailing >= 2 && (sound == 0 || fs_cables_outran_ports(evidence)))
+        if (ailing >= 2 && (sound == 0 || fs_cables_outran_ports(evidence) ||
+                            (evidence->room_learned && ailing >= sound)))
             return true;
     }
     return false;
@@ -65,7 +66,7 @@ static bool looks_sprayed(const struct fs_cable_evidence *evidence)
     size_t leaves = 0, others = 0;
     for (uint32_t device = 0; device < wiring->fabric->device_count; device++)
         *(wiring->tiers[device] == 1 ? &leaves : &others) += uplinks_ail_together(evidence, device);
-    if (fs_cables_outran_ports(evidence))
+    if (fs_cables_outran_ports(evidence) || evidence->room_learned)
         return leaves + others > 0;
     /* A sweep has no crowds to put its routes to the test. One slow spine may show in two pods. */
     return !evidence->chosen && (leaves > 0 || others > 2);

@@ -9,6 +9,7 @@
 struct fs_export {
     struct fs_store *store;
     const struct fs_run *run;           /* its inventory, for readings */
+    const struct fs_verdict *verdict;   /* for its cables; NULL if it has none */
     int rail, phase;                    /* of the readings to write; FS_NONE for all */
     const struct fs_standing *standing; /* for metrics and host lists */
     bool keep_suspects;                 /* in host lists */
@@ -22,7 +23,7 @@ typedef bool fs_exporter(const struct fs_export *export, struct fs_error *error)
 /* These stream the readings from the store. */
 fs_exporter fs_export_csv, fs_export_matrix, fs_export_json;
 
-fs_exporter fs_export_prometheus, fs_export_hostfile, fs_export_slurm_exclude;
+fs_exporter fs_export_cables, fs_export_prometheus, fs_export_hostfile, fs_export_slurm_exclude;
 
 /* Prints hosts in order, as ranges or one a line. The set is fit only for clearing afterwards. */
 bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct fs_error *error);

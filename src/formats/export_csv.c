@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/export.h"
@@ -263,4 +264,27 @@ bool fs_export_matrix(const struct fs_export *export, struct fs_error *error)
     }
     free(matrices.gbps);
     return done;
+}
+
+bool fs_export_cables(const struct fs_export *export, struct fs_error *error)
+{
+    (void)error;
+    FILE *stream = export->stream;
+    fputs("a,a_port,b,b_port,state,a_to_b_gbps,b_to_a_gbps,baseline_gbps,source\n", stream);
+    for (size_t i = 0; export->verdict && i < export->verdict->cables.count; i++) {
+        const struct fs_cable_score *cable = &export->verdict->cables.items[i];
+        const char *texts[] = {cable->ends[0].name, cable->ends[0].port, cable->ends[1].name,
+                               cable->ends[1].port, fs_cable_state_names[cable->state]};
+        const float rates[] = {cable->gbps[0], cable->gbps[1], cable->baseline_gbps};
+        for (size_t k = 0; k < FS_COUNT(texts); k++) {
+            put_text(texts[k], stream);
+            fputc(',', stream);
+        }
+        for (size_t k = 0; k < FS_COUNT(rates); k++) {
+            put_number(rates[k], stream);
+            fputc(',', stream);
+        }
+        fprintf(stream, "%s\n", fs_source_names[export->run->source]);
+    }
+    return true;
 }

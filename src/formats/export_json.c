@@ -6,6 +6,7 @@
 #include "formats/export.h"
 #include "history/run_json.h"
 #include "text/json.h"
+#include "verdict/cable_json.h"
 
 struct array {
     const struct fs_export *export;
@@ -64,6 +65,15 @@ static json_t *node_json(const struct fs_run *run, uint32_t index)
                      "detail", fs_json_label(node->detail), "ports", ports);
 }
 
+static json_t *cable_json(const struct fs_cable_score *cable)
+{
+    json_t *object = fs_json_set(fs_cable_ends_json(cable), "state",
+                                 json_string(fs_cable_state_names[cable->state]));
+    object = fs_json_set(object, "a_to_b_gbps", known(cable->gbps[0]));
+    object = fs_json_set(object, "b_to_a_gbps", known(cable->gbps[1]));
+    return fs_json_set(object, "baseline_gbps", known(cable->baseline_gbps));
+}
+
 static json_t *flags_json(unsigned flags)
 {
     json_t *array = json_array();
@@ -102,6 +112,10 @@ bool fs_export_json(const struct fs_export *export, struct fs_error *error)
     struct array nodes = {.export = export};
     for (uint32_t i = 0; done && i < export->run->node_count; i++)
         done = append(&nodes, node_json(export->run, i), error);
+    fputs("],\n\"cables\":[", export->stream);
+    struct array cables = {.export = export};
+    for (size_t i = 0; done && export->verdict && i < export->verdict->cables.count; i++)
+        done = append(&cables, cable_json(&export->verdict->cables.items[i]), error);
     fputs("],\n\"cells\":[", export->stream);
     struct array cells = {.export = export};
     if (!done || !fs_export_scan(export, put_reading, &cells, error))

@@ -123,7 +123,8 @@ static bool add_run(struct fs_history *history, struct fs_store *store, size_t c
         run ? fs_verdict_load(store, run, &(struct fs_verdict_options){0}, error) : NULL;
     struct fs_profile profile = {0};
     bool done = verdict && fs_profile_make(&profile, store, run, verdict, error) &&
-                (follow_ports(history, column, run, verdict, &profile, nodes, known) ||
+                ((follow_ports(history, column, run, verdict, &profile, nodes, known) &&
+                  (history->by_node || fs_cable_tracks_add(&history->cables, column, verdict))) ||
                  FS_NO_MEMORY(error));
     if (done) {
         entry->mode = run->mode;
@@ -174,6 +175,8 @@ bool fs_history_load(struct fs_history *history, struct fs_store *store, int64_t
     if (history->run_count == 0)
         return true;
 
+    history->decline = options->decline;
+    history->cables.run_count = history->run_count;
     struct fs_names known = {.any_case = true};
     for (size_t column = 0; done && column < history->run_count; column++)
         done = add_run(history, store, column, options->nodes, &known, error);
@@ -196,6 +199,7 @@ void fs_history_clear(struct fs_history *history)
     }
     free(history->fabric.tested);
     free(history->fabric.values);
+    fs_cable_tracks_clear(&history->cables);
     free(history->tracks);
     free(history->runs);
     *history = (struct fs_history){0};

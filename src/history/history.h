@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "history/cables.h"
 #include "history/profile.h"
 #include "text/node_choice.h"
 
@@ -45,7 +46,9 @@ struct fs_history {
     size_t other_runs;       /* left out as not comparable */
     struct fs_track *tracks; /* by node and rail */
     size_t track_count, track_capacity;
-    struct fs_track fabric; /* the typical port, in the two rates only */
+    struct fs_track fabric;        /* the typical port, in the two rates only */
+    struct fs_cable_tracks cables; /* empty where nodes were chosen */
+    double decline;
 };
 
 /* Takes the runs that are comparable with `run_id`: all of them if that is FS_NEWEST_RUN, else

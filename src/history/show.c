@@ -116,6 +116,7 @@ void fs_history_print(const struct fs_history *history, FILE *stream)
         print_table(history, &history->tracks[i], stream);
     }
     print_flags(history, stream);
+    fs_cable_tracks_print(&history->cables, history->decline, stream);
 }
 
 static json_t *port_json(const struct fs_history *history, const struct fs_track *track)
@@ -171,8 +172,9 @@ json_t *fs_history_json(const struct fs_history *history)
             if (track->worsens >> figure & 1)
                 flags = fs_json_append(flags, flag_json(history, track, figure));
     }
-    return json_pack("{si ss so sI so so so}", "format", 1, "source",
+    return json_pack("{si ss so sI so so so so}", "format", 1, "source",
                      fs_source_names[history->source], "runs", runs, "runs_left_out",
                      (json_int_t)history->other_runs, "worsening", flags, "fabric",
-                     with_series(json_object(), history, &history->fabric), "ports", ports);
+                     with_series(json_object(), history, &history->fabric), "ports", ports,
+                     "cables", fs_cable_tracks_json(&history->cables, history->decline));
 }

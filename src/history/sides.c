@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "history/cables.h"
 #include "text/json.h"
+#include "verdict/cable_json.h"
 
 static bool match_nodes(struct side *side, const struct fs_run *other)
 {
@@ -94,6 +96,7 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
         /* A straggler that has become a suspect is not repaired. */
         bool alike = (finding->list <= FS_SUSPECTS && match->list <= FS_SUSPECTS) ||
                      (match->list == finding->list && match->kind == finding->kind);
+        alike &= strcmp(match->cables.device, finding->cables.device) == 0;
         if (alike && match->node == node && (node != FS_NONE || finding->node == FS_NONE) &&
             rails_overlap(match->rail, rail))
             return true;
@@ -132,10 +135,24 @@ static bool was_measured(const struct side *side, int node, int rail, bool for_s
     return false;
 }
 
+static const char *fate_of_cables(const struct side sides[SIDES], int side,
+                                  const struct fs_finding *finding)
+{
+    const struct fs_verdict *own = sides[side].verdict, *other = sides[!side].verdict;
+    for (size_t i = 0; i < other->finding_count; i++)
+        if (fs_findings_share_cable(own, finding, other, &other->findings[i]))
+            return side == AFTER ? "remaining" : NULL;
+    if (side == AFTER)
+        return "new";
+    return fs_cables_are_sound_in(own, finding, other) ? "resolved" : "not-retested";
+}
+
 /* NULL for a finding that the other side's entry covers. */
 static const char *fate_of(const struct side sides[SIDES], int side,
                            const struct fs_finding *finding)
 {
+    if (finding->cables.count > 0)
+        return fate_of_cables(sides, side, finding);
     int node, rail;
     translate(&sides[side], &sides[!side], finding, &node, &rail);
     if (is_found_in(&sides[!side], finding, node, rail))
@@ -161,17 +178,16 @@ json_t *fs_diff_findings(const struct side sides[SIDES])
                 continue;
             const char *node =
                 finding->node == FS_NONE ? "" : sides[side].run->nodes[finding->node].name;
+            json_t *entry = json_pack(
+                "{ss ss ss so so so so so}", "change", fate, "list",
+                fs_finding_list_names[finding->list], "kind", fs_kind_name(finding->kind), "node",
+                fs_json_label(node), "rail",
+                finding->rail == FS_NONE ? json_null() : json_integer(finding->rail), "direction",
+                fs_json_label(finding->direction ? fs_direction_names[finding->direction] : ""),
+                "cause", fs_json_label(fs_finding_cause(finding)), "summary",
+                fs_json_label(finding->summary));
             list = fs_json_append(
-                list,
-                json_pack(
-                    "{ss ss ss so so so so so}", "change", fate, "list",
-                    fs_finding_list_names[finding->list], "kind", fs_kind_name(finding->kind),
-                    "node", fs_json_label(node), "rail",
-                    finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
-                    "direction",
-                    fs_json_label(finding->direction ? fs_direction_names[finding->direction] : ""),
-                    "cause", fs_json_label(fs_finding_cause(finding)), "summary",
-                    fs_json_label(finding->summary)));
+                list, fs_json_with_cables(entry, sides[side].verdict, &finding->cables));
         }
     }
     return list;

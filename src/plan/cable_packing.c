@@ -12,6 +12,7 @@
 #define MOST_CONSIDERED 128 /* candidates for one flow */
 #define TRIES_AFTER_A_HIT 30
 #define ENOUGH_HITS 10
+#define STEPS_BEFORE_CROWDS 4
 #define ENOUGH_CROWDS 3
 #define MOST_CROWDED_STEPS 6
 #define LARGEST_CROWD 17
@@ -119,6 +120,14 @@ static bool is_troubled(const struct packer *packer, uint32_t leg)
     return leg < packer->wiring->way_count && fs_way_is_ailing(packer->evidence, leg);
 }
 
+/* Acknowledgements must not queue behind data on a slow cable. */
+static bool may_hold_a_queue(const struct packer *packer, uint32_t leg)
+{
+    if (leg < packer->wiring->way_count)
+        return is_troubled(packer, leg);
+    return leg < packer->candidates->leg_count && evidence_of(packer, leg)->bad_readings > 0;
+}
+
 static bool is_blamed(const struct packer *packer, uint32_t leg)
 {
     return leg < packer->wiring->way_count && packer->blame->ways[leg] == FS_WAY_ALONE;
@@ -131,6 +140,8 @@ static bool is_wanted(const struct packer *packer, uint32_t leg)
     for (size_t i = 0; i < width; i++)
         open += !fs_way_is_proven(packer->evidence, ways[i]) && !is_blamed(packer, ways[i]);
     const struct fs_leg_evidence *own = evidence_of(packer, leg);
+    if (width == 1 && packer->blame->ways[leg] == FS_WAY_OF_SWITCH)
+        return own->readings < FS_WITNESSES;
     /* Flows that test its neighbours cross it too, and say nothing of it alone. */
     if (open > 0 && is_troubled(packer, leg) && packer->candidates->tries[leg] < MOST_TRIES)
         return true;
@@ -175,7 +186,7 @@ static bool fits(const struct packer *packer, const struct fs_candidate *candida
             return false;
     for (uint32_t i = 0; i < candidate->back.length; i++) {
         uint32_t leg = candidate->back.legs[i];
-        if (is_troubled(packer, leg) && packer->flows[leg] > 0 && packer->flows[leg] != TAKEN)
+        if (may_hold_a_queue(packer, leg) && packer->flows[leg] > 0 && packer->flows[leg] != TAKEN)
             return false;
     }
     for (uint32_t i = 0; i < route->length; i++) {
@@ -204,9 +215,8 @@ static void add_candidate(struct packer *packer, struct fs_candidate *candidate)
         for (size_t k = 0; width > 1 && k < width; k++)
             packer->flows[ways[k]] = TAKEN;
     }
-    /* Acknowledgements must not queue behind data on a slow cable. */
     for (uint32_t i = 0; i < candidate->back.length; i++)
-        if (is_troubled(packer, candidate->back.legs[i]))
+        if (may_hold_a_queue(packer, candidate->back.legs[i]))
             packer->flows[candidate->back.legs[i]] = TAKEN;
 }
 
@@ -332,7 +342,7 @@ static void add_repeats(struct packer *packer, bool on_certain_routes)
         struct fs_candidate again = {.src = bad->src, .dst = bad->dst, .label = bad->label};
         struct fs_wiring *wiring = packer->candidates->wiring;
         if (!bad->always || bad->runs >= FS_RUNS_OF_ONE_FLOW || packer->blame->explained[i] ||
-            (bad->suspect_count > 0 && packer->blame->ways[bad->suspects[0]] == FS_WAY_OF_SWITCH) ||
+            (bad->suspect_count > 0 && packer->blame->ways[bad->suspects[0]] != FS_WAY_UNBLAMED) ||
             !fs_wiring_route(wiring, bad->src, bad->dst, bad->label, &again.route) ||
             fs_route_is_certain(wiring, &again.route) != on_certain_routes)
             continue;
@@ -354,7 +364,6 @@ static void add_crowds(struct packer *packer)
     const struct fs_candidates *candidates = packer->candidates;
     uint32_t start = (uint32_t)(fs_mix(packer->plan->step.id) % wiring->way_count);
     packer->crowding = true;
-    packer->plan->step.offset = FS_CROWDED_STEP;
     for (uint32_t turn = 0; turn < wiring->way_count; turn++) {
         uint32_t way = (start + turn) % wiring->way_count;
         const uint32_t *first = &candidates->first[way];
@@ -367,6 +376,8 @@ static void add_crowds(struct packer *packer)
         while (packer->flows[way] < LARGEST_CROWD && add_across(packer, way))
             continue;
     }
+    packer->crowding = false;
+    packer->plan->step.offset = packer->plan->pair_count > 0 ? FS_CROWDED_STEP : 0;
 }
 
 static bool wants_crowds(const struct packer *packer)
@@ -376,7 +387,25 @@ static bool wants_crowds(const struct packer *packer)
     for (size_t i = 0; i < run->step_count; i++)
         tried += run->steps[i].phase == FS_PHASE_CABLES && run->steps[i].offset == FS_CROWDED_STEP;
     return fs_wiring_knows_routes(packer->wiring) && tried < MOST_CROWDED_STEPS &&
-           (tried < 2 || packer->evidence->crowded < ENOUGH_CROWDS);
+           (tried < ENOUGH_CROWDS || packer->evidence->crowded < ENOUGH_CROWDS);
+}
+
+/* Crowds come as soon as some cables are known to be sound, since they change what the rest need.
+ */
+static void fill_step(struct packer *packer, uint32_t *list)
+{
+    const struct fs_step_plan *plan = packer->plan;
+    if (plan->step.attempt >= STEPS_BEFORE_CROWDS && wants_crowds(packer))
+        add_crowds(packer);
+    if (plan->pair_count > 0)
+        return;
+    add_near_flows(packer, list);
+    add_repeats(packer, false);
+    add_wanted_flows(packer, list);
+    if (plan->pair_count == 0)
+        add_repeats(packer, true);
+    if (plan->pair_count == 0 && wants_crowds(packer))
+        add_crowds(packer);
 }
 
 bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_blame *blame,
@@ -396,13 +425,7 @@ bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_
     uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
     packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.senders || !list;
     if (!packer.failed) {
-        add_near_flows(&packer, list);
-        add_repeats(&packer, false);
-        add_wanted_flows(&packer, list);
-        if (plan->pair_count == 0)
-            add_repeats(&packer, true);
-        if (plan->pair_count == 0 && wants_crowds(&packer))
-            add_crowds(&packer);
+        fill_step(&packer, list);
     }
     free(packer.busy);
     free(packer.flows);

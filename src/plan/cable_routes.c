@@ -80,7 +80,7 @@ static bool list_at_random(struct fs_candidates *candidates)
     const struct fs_run *run = candidates->wiring->run;
     struct seat *seats = calloc(run->node_count + 1, sizeof *seats);
     bool done = seats != NULL;
-    uint64_t random = (uint64_t)run->started_at;
+    uint64_t random = candidates->seed;
     for (uint32_t turn = 0; done && turn < FREE_ROUNDS * run->rail_count; turn++) {
         size_t count = pair_at_random(candidates, turn % run->rail_count, &random,
                                       turn / run->rail_count % 4 == 0, seats);
@@ -133,8 +133,8 @@ void fs_candidates_clear(struct fs_candidates *candidates)
     free(candidates->first);
     free(candidates->by_leg);
     free(candidates->tries);
-    *candidates =
-        (struct fs_candidates){.wiring = candidates->wiring, .carriers = candidates->carriers};
+    *candidates = (struct fs_candidates){
+        .wiring = candidates->wiring, .carriers = candidates->carriers, .seed = candidates->seed};
 }
 
 size_t fs_candidates_short_ways(const struct fs_candidates *candidates)
@@ -142,6 +142,7 @@ size_t fs_candidates_short_ways(const struct fs_candidates *candidates)
     size_t count = 0;
     for (uint32_t way = 0; way < candidates->wiring->way_count; way++)
         count += fs_cable_joins_switches(candidates->wiring->fabric, way / 2) &&
+                 !fs_cable_is_dead_end(candidates->wiring, way / 2) &&
                  candidates->first[way + 1] - candidates->first[way] < ENOUGH_FLOWS;
     return count;
 }
@@ -191,7 +192,7 @@ bool fs_plan_traces(const struct fs_candidates *candidates, uint32_t round,
     struct seat *seats = calloc(run->node_count + 1, sizeof *seats);
     bool done = seats != NULL;
     bool distances_known = wiring->fabric == &run->fabric && fs_fabric_has_addresses(&run->fabric);
-    uint64_t random = fs_mix((uint64_t)run->started_at + round);
+    uint64_t random = fs_mix(fs_mix(candidates->seed) + round);
     plan->step.phase = FS_PHASE_TRACE;
     plan->step.attempt = round;
     for (uint32_t rail = 0; done && rail < run->rail_count; rail++) {

@@ -11,10 +11,11 @@ struct fs_candidate {
     struct fs_route route, back;
 };
 
-/* All zero but for the first two is empty. */
+/* All zero but for the first three is empty. */
 struct fs_candidates {
     struct fs_wiring *wiring;
     const bool *carriers; /* by port: it has moved data, and is still usable */
+    uint64_t seed;
     struct fs_candidate *items;
     size_t count, capacity;
     size_t leg_count;

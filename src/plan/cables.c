@@ -42,7 +42,7 @@ struct fs_cable_planner *fs_cable_planner_create(const struct fs_run *run,
         .threshold = fs_verdict_options_resolve(options->verdict, run).threshold,
         .carriers = carriers,
         .marks = marks,
-        .candidates.carriers = carriers,
+        .candidates = {.carriers = carriers, .seed = options->seed},
         .short_ways = SIZE_MAX};
     float slowest = INFINITY, fastest = 0;
     for (size_t i = 0; i < run->cell_count; i++) {
@@ -146,6 +146,9 @@ bool fs_cable_planner_next(struct fs_cable_planner *planner, double seconds_left
         plan->step.attempt >= (planner->options->cables ? MOST_WHEN_ASKED : MOST_CABLE_STEPS))
         return true;
     enum fs_distrust before = candidates->wiring->distrust;
+    /* The verdict will weigh all the rates afresh, so that is done here too. */
+    if (before == FS_DISTRUST_RATES)
+        candidates->wiring->distrust = FS_ROUTES_TRUSTED;
     struct fs_cable_blame *blame =
         fs_cable_blame_create(candidates->wiring, planner->threshold, false);
     bool done = blame &&

@@ -19,6 +19,7 @@ struct fs_plan_options {
     double retest_seconds; /* the same for a retest step */
     bool cables;           /* test the cables even if a sweep that is not full saw nothing slow */
     bool no_trace;
+    uint64_t seed; /* of the pairs and labels with which cables are tested */
     const struct fs_verdict_options *verdict;
 };
 

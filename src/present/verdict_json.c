@@ -7,6 +7,7 @@
 #include "model/host_ports.h"
 #include "present/verdict.h"
 #include "text/json.h"
+#include "verdict/cable_json.h"
 
 #define FORMAT 1
 
@@ -44,35 +45,6 @@ static json_t *append(json_t *array, json_t *item)
         return array;
     json_decref(array);
     return NULL;
-}
-
-static json_t *mention_json(const struct fs_verdict *verdict,
-                            const struct fs_cable_mention *mention)
-{
-    const struct fs_cable_end *ends = verdict->cables.items[mention->cable].ends;
-    return json_pack("{so ss so ss ss}", "a", text_or_null(ends[0].name), "a_port", ends[0].port,
-                     "b", text_or_null(ends[1].name), "b_port", ends[1].port, "direction",
-                     fs_cable_direction_names[mention->directions]);
-}
-
-/* These keys are there only where they have something to say. */
-static json_t *with_cables(json_t *object, const struct fs_verdict *verdict,
-                           const struct fs_finding_cables *cables)
-{
-    if (cables->count > 0) {
-        json_t *list = json_array();
-        for (size_t i = 0; i < cables->count; i++)
-            list = append(list, mention_json(verdict, &cables->items[i]));
-        object = fs_json_set(object, "ambiguous", json_boolean(cables->ambiguous));
-        object = fs_json_set(object, "cables", list);
-    }
-    if (*cables->device)
-        object = fs_json_set(object, "switch", text_or_null(cables->device));
-    if (*cables->far_end.name)
-        object = fs_json_set(object, "far_end",
-                             json_pack("{so so}", "switch", text_or_null(cables->far_end.name),
-                                       "port", text_or_null(cables->far_end.port)));
-    return object;
 }
 
 static json_t *with_host_parts(json_t *object, const struct fs_finding *finding,
@@ -136,7 +108,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
 json_t *fs_finding_json(const struct fs_verdict *verdict, const struct fs_finding *finding,
                         const struct fs_run *run)
 {
-    json_t *object = with_cables(finding_json(finding, run), verdict, &finding->cables);
+    json_t *object = fs_json_with_cables(finding_json(finding, run), verdict, &finding->cables);
     if (finding->began_at > 0)
         object = fs_json_set(fs_json_set(object, "began_at", json_real(finding->began_at)),
                              "ended_at", json_real(finding->ended_at));

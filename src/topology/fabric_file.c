@@ -127,7 +127,8 @@ bool fs_fabric_apply(const struct fs_paths *paths, struct fs_run *run, struct fs
     fs_fabric_clear(&run->fabric);
     if (!fs_fabric_read(paths, &run->fabric, error))
         return false;
-    int *ways = fs_fabric_match(run);
+    int *ways =
+        fs_facts_set(&run->settings, "fabric", "%s", paths->items[0]) ? fs_fabric_match(run) : NULL;
     if (!ways)
         return FS_NO_MEMORY(error);
     fs_fabric_settle_roles(&run->fabric, ways, (size_t)run->node_count * run->rail_count);

@@ -160,6 +160,11 @@ static bool follow_trace(struct fs_wiring *wiring, const struct fs_trace *trace,
     int from = wiring->leaves[src];
     uint32_t gap = 0;
     for (int hop = 1; hop < trace->hop_count; hop++) {
+        int dead_end = fs_wiring_dead_end(wiring, (uint32_t)from);
+        if (dead_end >= 0 && hop == fs_trace_dead_end(trace)) {
+            route->legs[route->length++] = (uint32_t)dead_end;
+            return true;
+        }
         gap++;
         bool last = hop + 1 == trace->hop_count;
         /* A traced graph lacks whatever never answered, so it cannot say what a silent hop was. */

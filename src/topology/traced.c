@@ -204,6 +204,30 @@ static void add_cables(struct builder *builder, const struct fs_trace *trace,
     }
 }
 
+int fs_trace_dead_end(const struct fs_trace *trace)
+{
+    int hop = trace->hop_count;
+    while (hop > 1 && !fs_address_is_set(trace->hops[hop - 1]))
+        hop--;
+    return hop + 1 < trace->hop_count ? hop : 0;
+}
+
+/* A dead cable answers no trace, so it would not be in the graph at all. */
+static void add_dead_end(struct builder *builder, const struct fs_trace *trace,
+                         struct fs_index *dead_ends)
+{
+    int hop = fs_trace_dead_end(trace);
+    int from = hop ? device_of(builder, switch_at(builder, trace, hop - 1)) : -1;
+    if (from < 0 || builder->failed || fs_index_find(dead_ends, (uint64_t)from) >= 0)
+        return;
+    struct fs_error unused;
+    int to = fs_fabric_add_device(builder->fabric, FS_DEAD_END, true, &unused);
+    struct fs_cable cable = {.ends = {{.device = (uint32_t)from}, {.device = (uint32_t)to}}};
+    builder->failed =
+        to < 0 || !fs_index_set(dead_ends, (uint64_t)from, 2 * (int)builder->fabric->cable_count) ||
+        !fs_fabric_add_cable(builder->fabric, &cable, &unused);
+}
+
 bool fs_traced_build(struct fs_traced *traced, const struct fs_run *run, int *leaves,
                      struct fs_index *switches)
 {
@@ -222,8 +246,10 @@ bool fs_traced_build(struct fs_traced *traced, const struct fs_run *run, int *le
             traced->has_aliases = !have_one_address(&builder);
         name_switches(&builder);
         struct fs_index cables = {0};
-        for (size_t i = 0; i < run->trace_count; i++)
+        for (size_t i = 0; i < run->trace_count; i++) {
             add_cables(&builder, &run->traces[i], &cables);
+            add_dead_end(&builder, &run->traces[i], &traced->dead_ends);
+        }
         fs_index_clear(&cables);
         for (size_t port = 0; port < builder.port_count; port++)
             leaves[port] = device_of(&builder, (int)port);

@@ -137,6 +137,7 @@ void fs_wiring_destroy(struct fs_wiring *wiring)
         return;
     fs_routes_release(wiring);
     fs_fabric_clear(&wiring->traced.fabric);
+    fs_index_clear(&wiring->traced.dead_ends);
     fs_index_clear(&wiring->switches);
     free(wiring->host_ways);
     free(wiring->leaves);

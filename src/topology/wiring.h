@@ -81,6 +81,18 @@ static inline bool fs_wiring_is_traced(const struct fs_wiring *wiring)
     return wiring->fabric == &wiring->traced.fabric;
 }
 
+/* The way on which traces were lost after the switch, or -1. */
+static inline int fs_wiring_dead_end(const struct fs_wiring *wiring, uint32_t device)
+{
+    return fs_index_find(&wiring->traced.dead_ends, device);
+}
+
+static inline bool fs_cable_is_dead_end(const struct fs_wiring *wiring, uint32_t cable)
+{
+    return fs_wiring_dead_end(wiring, wiring->fabric->cables[cable].ends[0].device) ==
+           2 * (int)cable;
+}
+
 static inline size_t fs_port_index(const struct fs_run *run, uint32_t node, uint32_t rail)
 {
     return (size_t)node * run->rail_count + rail;

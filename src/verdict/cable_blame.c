@@ -93,14 +93,20 @@ static double witnesses_needed(const struct fs_cable_evidence *evidence)
     return FS_CLAMP(needed, FS_WITNESSES, MOST_WITNESSES);
 }
 
-static bool convince(const struct fs_cable_evidence *evidence, const struct witnesses *witnesses)
+static bool convince(const struct fs_cable_evidence *evidence, const struct witnesses *witnesses,
+                     size_t way)
 {
     if (witnesses->count < witnesses_needed(evidence) || !witnesses->controlled)
         return false;
     for (int side = 0; side < 2; side++) {
         uint32_t port = witnesses->ports[side];
-        if (port != NO_PORT && ((evidence->chosen && witnesses->count < WITNESSES_OF_ONE_PORT) ||
-                                2 * evidence->ends[port].unexplained >= witnesses->count))
+        if (port == NO_PORT)
+            continue;
+        /* In a sweep, a slow port keeps a cable that serves only it from showing more. */
+        double needed = evidence->chosen                   ? WITNESSES_OF_ONE_PORT
+                        : fs_port_ran_well(evidence, port) ? 0
+                                                           : evidence->legs[way].readings / 5.0;
+        if (witnesses->count < needed || 2 * evidence->ends[port].unexplained >= witnesses->count)
             return false;
     }
     return true;
@@ -127,9 +133,10 @@ static void mark_lone_ways(struct fs_cable_rules *rules)
     }
     for (size_t cable = 0; cables && cable < blame->wiring->way_count / 2; cable++) {
         const struct witnesses *own = cables[cable];
-        bool both = own[0].count == 0 && own[1].count == 0 && convince(evidence, &own[2]);
+        bool both =
+            own[0].count == 0 && own[1].count == 0 && convince(evidence, &own[2], 2 * cable);
         for (size_t side = 0; side < 2; side++)
-            if (both || convince(evidence, &own[side]))
+            if (both || convince(evidence, &own[side], 2 * cable + side))
                 blame->ways[2 * cable + side] = FS_WAY_ALONE;
     }
     free(cables);
@@ -138,22 +145,19 @@ static void mark_lone_ways(struct fs_cable_rules *rules)
             blame->explained[i] |= blame->ways[evidence->bad[i].suspects[k]] == FS_WAY_ALONE;
 }
 
-/* Whether all its cables that were tried ail in one direction, and not for one that leads to it. */
+/* Whether all its cables that were tried ail in one direction. */
 static bool cables_fail_together(const struct fs_cable_blame *blame, uint32_t device)
 {
     const struct fs_wiring *wiring = blame->wiring;
     for (uint32_t inward = 0; inward < 2; inward++) {
-        size_t ailing = 0, alone = 0, sound = 0, below = 0;
+        size_t ailing = 0, alone = 0, sound = 0;
         for (uint32_t i = wiring->first_ways[device]; i < wiring->first_ways[device + 1]; i++) {
             uint32_t way = wiring->ways[i] ^ inward;
             ailing += fs_way_is_ailing(blame->evidence, way);
-            below += wiring->tiers[fs_way_to(wiring->fabric, wiring->ways[i])->device] <
-                         wiring->tiers[device] &&
-                     fs_way_is_ailing(blame->evidence, way);
             alone += blame->ways[way] == FS_WAY_ALONE;
             sound += fs_way_is_sound(blame->evidence, way);
         }
-        if (sound == 0 && (ailing >= 3 || alone >= 2) && below != 1)
+        if (sound == 0 && (ailing >= 3 || alone >= 2))
             return true;
     }
     return false;
@@ -184,6 +188,32 @@ static size_t list_at_switch(const struct fs_cable_rules *rules, uint32_t device
     return count;
 }
 
+/* The readings that only the switch could explain, and not its cable with the given way. */
+static size_t count_at_switch(const struct fs_cable_blame *blame, uint32_t device, uint32_t way,
+                              const uint32_t *list, size_t count)
+{
+    size_t witnesses = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct fs_bad_reading *bad = &blame->evidence->bad[list[i]];
+        bool own = true;
+        for (size_t k = 0; k < bad->suspect_count; k++)
+            own &=
+                ends_at(blame->wiring, bad->suspects[k], device) && bad->suspects[k] / 2 != way / 2;
+        witnesses += own;
+    }
+    return witnesses;
+}
+
+static bool no_cable_explains(const struct fs_cable_blame *blame, uint32_t device,
+                              const uint32_t *list, size_t count)
+{
+    const struct fs_wiring *wiring = blame->wiring;
+    for (uint32_t i = wiring->first_ways[device]; i < wiring->first_ways[device + 1]; i++)
+        if (count_at_switch(blame, device, wiring->ways[i], list, count) < 2)
+            return false;
+    return true;
+}
+
 /* Returns the switch that explains the most, or -1 if none does or two explain as much. */
 static int likeliest_switch(const struct fs_cable_rules *rules, uint32_t *list)
 {
@@ -194,6 +224,8 @@ static int likeliest_switch(const struct fs_cable_rules *rules, uint32_t *list)
     for (uint32_t device = 0; device < wiring->fabric->device_count; device++) {
         size_t count =
             cables_fail_together(rules->blame, device) ? list_at_switch(rules, device, list) : 0;
+        if (!no_cable_explains(rules->blame, device, list, count))
+            continue;
         if (count > most) {
             most = count;
             best = (int)device;
@@ -281,12 +313,18 @@ static bool sweep_tells(const struct fs_wiring *wiring)
            fs_facts_get(&run->settings, "import-source");
 }
 
+/* An export has no labels, and without its label a flow's route is lost. */
+static bool has_chosen_flows(const struct fs_run *run)
+{
+    return run->passage_count > 0 && run->passages->label != 0;
+}
+
 static bool gather_evidence(struct fs_cable_blame *blame, double threshold, bool with_sweep)
 {
     struct fs_wiring *wiring = blame->wiring;
     with_sweep = with_sweep && sweep_tells(wiring);
     enum fs_cable_readings readings =
-        with_sweep && wiring->run->passage_count == 0 ? FS_SWEPT_CELLS : FS_CHOSEN_FLOWS;
+        with_sweep && !has_chosen_flows(wiring->run) ? FS_SWEPT_CELLS : FS_CHOSEN_FLOWS;
     bool belied = false;
     blame->evidence = fs_cable_evidence_create(wiring, threshold, readings);
     if (!blame->evidence ||

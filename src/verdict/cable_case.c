@@ -23,9 +23,13 @@ static bool route_touches(const struct fs_cable_blame *blame, size_t src, size_t
     for (uint32_t i = 0; i < route.length; i++) {
         const uint32_t *ways;
         size_t width = fs_wiring_ways(blame->wiring, &route.legs[i], &ways);
-        for (size_t k = 0; k < width; k++)
-            if (blame->ways[ways[k]] != FS_WAY_UNBLAMED)
+        for (size_t k = 0; k < width; k++) {
+            int dead_end = fs_wiring_dead_end(blame->wiring,
+                                              fs_way_from(blame->wiring->fabric, ways[k])->device);
+            if (blame->ways[ways[k]] != FS_WAY_UNBLAMED ||
+                (dead_end >= 0 && blame->ways[dead_end] != FS_WAY_UNBLAMED))
                 return true;
+        }
     }
     return false;
 }

@@ -24,13 +24,6 @@ struct search {
     bool of_dead; /* a flow also dies if its acknowledgements do */
 };
 
-static double binomial_fit(double bad, double all)
-{
-    double good = all - bad;
-    return (bad > 0 ? bad * log(bad / all) : 0) + (good > 0 ? good * log(good / all) : 0);
-}
-
-/* How much better the readings are told by "those across this leg are bad more often". */
 static double support(const struct search *search, uint32_t leg)
 {
     const struct fs_leg_evidence *own = &search->evidence->legs[leg];
@@ -38,10 +31,7 @@ static double support(const struct search *search, uint32_t leg)
            all = fmax(own->readings + (search->of_dead ? own->returns : 0), bad);
     double other_bad = (double)search->open_count - bad;
     double others = fmax((double)search->evidence->far_readings - all, other_bad);
-    if (bad * others < other_bad * all)
-        return 0;
-    return binomial_fit(bad, all) + binomial_fit(other_bad, others) -
-           binomial_fit(bad + other_bad, all + others);
+    return fs_bundle_support(bad, all, other_bad, others);
 }
 
 static bool counts(const struct search *search, size_t reading)
@@ -132,6 +122,23 @@ static void add_leg(struct fs_cable_rules *rules, struct fs_cable_fault *fault, 
             fs_cable_fault_add_way(rules, fault, ways[k], FS_WAY_IN_SET);
 }
 
+/* The newest set may be no more than the other direction of a cable that is named. */
+static void join_named_cable(struct fs_cable_rules *rules)
+{
+    struct fs_cable_blame *blame = rules->blame;
+    struct fs_cable_fault *set = &blame->faults[blame->fault_count - 1];
+    for (struct fs_cable_fault *named = blame->faults; set->way_count == 1 && named < set;
+         named++) {
+        if (named->ambiguous || named->device >= 0 || named->ailment != set->ailment ||
+            named->way_count != 1 || named->ways[0] != (set->ways[0] ^ 1))
+            continue;
+        fs_cable_fault_add_way(rules, named, set->ways[0], FS_WAY_ALONE);
+        free(set->ways);
+        blame->fault_count--;
+        return;
+    }
+}
+
 static void blame_set(struct search *search, uint32_t best)
 {
     const struct fs_cable_evidence *evidence = search->evidence;
@@ -147,10 +154,17 @@ static void blame_set(struct search *search, uint32_t best)
     fault->ambiguous = true;
     fault->readings = evidence->legs[best].readings;
     fs_cable_fault_take(search->rules, fault, search->list, count);
+    /* A flow that runs again takes the same route, so it says nothing new of where the fault is. */
+    double flows = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct fs_bad_reading *bad = &evidence->bad[search->list[i]];
+        flows += bad->always && bad->runs > 1 ? 1.0 / bad->runs : 1;
+    }
     for (uint32_t leg = 0; leg < evidence->leg_count; leg++) {
         /* A few flows show that one of their legs is bad, and too little about which. */
-        bool as_likely = 2 * search->shared[leg] > count &&
-                         support(search, leg) >= support(search, best) - AS_LIKELY;
+        bool as_likely =
+            2 * search->shared[leg] > count &&
+            support(search, leg) >= support(search, best) - AS_LIKELY * (double)count / flows;
         /* Ways that nothing vouches for may be bad together, in place of the one they lead to. */
         const struct fs_leg_evidence *own = &evidence->legs[leg];
         bool unvouched = search->shared[leg] > 0 && fs_cables_routes_hold(evidence) &&
@@ -159,6 +173,7 @@ static void blame_set(struct search *search, uint32_t best)
         if (as_likely || unvouched)
             add_leg(search->rules, fault, leg);
     }
+    join_named_cable(search->rules);
 }
 
 void fs_blame_cable_sets(struct fs_cable_rules *rules)
@@ -209,6 +224,7 @@ void fs_blame_weak_bundles(struct fs_cable_rules *rules)
             *fault = (struct fs_cable_fault){.ailment = FS_AILMENT_SLOW,
                                              .ambiguous = true,
                                              .device = -1,
+                                             .bad_readings = bundle->slow_readings,
                                              .readings = bundle->readings,
                                              .gbps = bundle->gbps,
                                              .baseline_gbps = bundle->baseline_gbps,

@@ -67,7 +67,9 @@ static void score_cables(struct writer *writer)
     const struct fs_fabric *fabric = writer->wiring->fabric;
     struct fs_verdict_cables *cables = &writer->verdict->cables;
     for (uint32_t cable = 0; cable < fabric->cable_count; cable++) {
-        if (!fs_cable_joins_switches(fabric, cable))
+        if (!fs_cable_joins_switches(fabric, cable) ||
+            (fs_cable_is_dead_end(writer->wiring, cable) &&
+             writer->blame->ways[2 * cable] == FS_WAY_UNBLAMED))
             continue;
         writer->scores[cable] = (uint32_t)cables->count;
         struct fs_cable_score *score = &cables->items[cables->count++];
@@ -175,7 +177,7 @@ static void describe(const struct writer *writer, const struct fs_cable_fault *f
 {
     const struct fs_finding_cables *cables = &finding->cables;
     if (fault->ambiguous) {
-        if (fault->example < 0)
+        if (fault->bad_readings == 0)
             fs_finding_describe(finding, "under full load, a flow over %s %s",
                                 set_of(writer, cables).text, symptom_of(fault).text);
         else
@@ -214,8 +216,7 @@ static bool report_fault(const struct writer *writer, const struct fs_cable_faul
     describe(writer, fault, finding);
     if (fault->example < 0)
         return fs_finding_add_evidence(
-            finding,
-            "the mean of %u readings of the sweep, against those under like load elsewhere",
+            finding, "%u readings of the sweep, against those under like load elsewhere",
             fault->readings);
     const struct fs_bad_reading *example = &evidence->bad[fault->example];
     bool alone = !fault->ambiguous && fault->device < 0;

@@ -22,6 +22,8 @@ static void draw_routing(uint64_t *random, bool imported, struct sim_shape *shap
         shape->cabling = SIM_NO_CABLING;
     shape->answers = (int)fs_random_below(random, shape->cabling == SIM_NO_CABLING ? 3 : 2);
     shape->silent_percent = shape->ecmp && shape->cabling && one_in(random, 8) ? 10 : 0;
+    if (shape->ecmp && shape->cabling && shape->leaf_size >= 8 && one_in(random, 6))
+        shape->uplink_ports = 2;
     shape->parallel = one_in(random, 6) ? 2 : 1;
 }
 

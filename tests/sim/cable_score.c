@@ -51,14 +51,16 @@ static void complain(const struct scorer *scorer, const char *what, const char *
     if (scorer->log && what)
         fprintf(scorer->log,
                 "seed %lld: %s: %s (%.2f) [%s, %s%s, %ux%u, leaves of %d, pods of %d, %g:1, "
-                "parallel %d, cabling %d, answers %d, silent %g, dips %.1f, vacant %.0f]\n",
+                "parallel %d, uplinks %dx, cabling %d, answers %d, silent %g, dips %.1f, vacant "
+                "%.0f]\n",
                 (long long)shape->seed, what, part, factor,
                 scorer->run->source == FS_SOURCE_IMPORT ? "import"
                                                         : fs_mode_names[scorer->run->mode],
                 row_names[routing_of(shape)], shape->coupled ? ", coupled" : "",
                 scorer->fabric->nodes, scorer->fabric->rails, (int)shape->leaf_size,
-                (int)shape->pod_size, shape->oversubscription, (int)shape->parallel, shape->cabling,
-                shape->answers, shape->silent_percent, shape->dip_percent, shape->vacant_percent);
+                (int)shape->pod_size, shape->oversubscription, (int)shape->parallel,
+                (int)FS_MAX(shape->uplink_ports, 1), shape->cabling, shape->answers,
+                shape->silent_percent, shape->dip_percent, shape->vacant_percent);
 }
 
 static double factor_of(const struct scorer *scorer, uint32_t way)
@@ -94,7 +96,8 @@ static bool mark_cable(const struct scorer *scorer, const struct fs_cable_score 
     uint32_t ways[256], count = 0;
     bool bad = false;
     for (uint32_t i = 0; a >= 0 && i < own->down_count + own->up_count; i++)
-        if ((int)sim_way_to(scorer->network, own->ways[i]) == b &&
+        if ((b < 0 ? factor_of(scorer, own->ways[i]) == 0
+                   : (int)sim_way_to(scorer->network, own->ways[i]) == b) &&
             (!port || port == own->first_port + i) && count < FS_COUNT(ways))
             ways[count++] = own->ways[i];
     for (uint32_t i = 0; i < count; i++)

@@ -79,9 +79,10 @@ static void size_links(struct sim_fabric *fabric)
     double port_gbps = shape->link_gbps * PAYLOAD_SHARE;
     double uplinks = fabric->leaf_size / shape->oversubscription;
     double core_links = uplinks * (double)shape->pod_size / shape->core_oversubscription;
-    fabric->uplink_count = (uint32_t)fmax(1, round(uplinks));
+    double ports = fmax(1, (double)shape->uplink_ports);
+    fabric->uplink_count = (uint32_t)fmax(1, round(uplinks / ports));
     fabric->uplink_gbps = port_gbps * uplinks / fabric->uplink_count;
-    fabric->core_link_count = (uint32_t)fmax(1, round(core_links));
+    fabric->core_link_count = (uint32_t)fmax(1, round(core_links / ports));
     fabric->core_link_gbps = port_gbps * core_links / fabric->core_link_count;
     fabric->pod_count = shape->pod_size ? fabric->leaf_count / (uint32_t)shape->pod_size + 1 : 0;
 }
@@ -189,6 +190,8 @@ static void describe_port(const struct sim_fabric *fabric, uint32_t node, uint32
     snprintf(info->subnet, sizeof info->subnet, "10.%u.0.0/16", rail);
     if (fabric->network && !fabric->shape.by_destination)
         snprintf(info->subnet, sizeof info->subnet, "%.40s/31", info->address);
+    if (fabric->network && fabric->shape.by_destination && fabric->shape.cabling)
+        info->lid = (uint16_t)sim_lid(fabric, node, rail);
     info->lmc = (uint8_t)fabric->shape.lmc;
     if (port->fault == SIM_DOWN)
         fs_port_set_aside(info, FS_PORT_DOWN, "link-down", "its link is down");

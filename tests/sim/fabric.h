@@ -55,6 +55,7 @@ struct sim_shape {
 
     bool cabled; /* every switch and cable is there by itself; the rest needs this */
     int64_t parallel, lmc;
+    int64_t uplink_ports;           /* that one cable between switches can carry */
     int adaptive, cabling, answers; /* the enums above */
     double silent_percent;          /* of the switches */
     bool polarised;                 /* all switches hash alike */

@@ -112,6 +112,7 @@ static bool sweep(struct simulation *simulation, const struct sim_scenario *scen
                                    .max_seconds = options->max_time,
                                    .cables = scenario->cables,
                                    .no_trace = options->no_trace,
+                                   .seed = (uint64_t)scenario->fabric->shape.seed,
                                    .verdict = &options->verdict};
     struct sim_timing timing = options->timing;
     timing.cables = scenario->cables;

@@ -70,6 +70,8 @@ static const struct fs_option fabric_options[] = {
 static const struct fs_option cable_options[] = {
     FLAG("cabled", shape.cabled, "build every switch and cable; with --fabrics, draw bad cables"),
     VALUE("parallel", INTEGER, shape.parallel, "N", 1, 64, "1", "cables from a leaf to one spine"),
+    VALUE("uplink-ports", INTEGER, shape.uplink_ports, "N", 1, 8, "1",
+          "how many times as fast as a port a cable between switches is"),
     VALUE("lmc", INTEGER, shape.lmc, "N", 0, 2, "0", "a port has 2^N LIDs"),
     VALUE("adaptive", CHOICE, shape.adaptive, "no|afresh|by-load|evenly", 0, 0, NULL,
           "route each flow at random, or spray its packets"),

@@ -1,0 +1,86 @@
+"""Real ECMP, real traces and shaped cables: 3 leaves and 2 spines in network namespaces."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from conftest import BUILD, ROOT, need, run
+from lab.clos import Clos, faults
+
+MBIT = 20
+UP, DOWN = ("leaf1", "swp4"), ("spine1", "swp2")
+CABLE = "leaf1:swp4 {} spine1:swp2"
+CASES = {}
+
+
+def case(name, expected, *options, hosts=2, sweeps=1):
+    def register(spoil):
+        CASES[name] = (spoil, expected, options, hosts, sweeps)
+
+    return register
+
+
+def slowing(percent, *ends):
+    return lambda lab: [lab.slow(*end, percent) for end in ends]
+
+
+case("healthy 2:1", [], "--cables", hosts=4, sweeps=10)(slowing(100))
+case("healthy 1:1", [], "--cables", sweeps=10)(slowing(100))
+for percent, end, direction in [(10, UP, "a-to-b"), (25, DOWN, "b-to-a"), (70, UP, "a-to-b")]:
+    one_way, both = (["slow-cable " + CABLE.format(way)] for way in (direction, "both"))
+    case(f"{percent}% one way", one_way, "--cables")(slowing(percent, end))
+    case(f"{percent}% both ways", both)(slowing(percent, UP, DOWN))
+case("slow spine", ["slow-cable spine1"], "--cables")(
+    slowing(20, *[("spine1", f"swp{port}") for port in (1, 2, 3)])
+)
+case("port and cable", ["slow node4", "slow-cable " + CABLE.format("a-to-b")], "--cables")(
+    slowing(40, UP, ("node4", "eth1"))
+)
+case("5% loss", ["lossy-cable " + CABLE.format("a-to-b")], "--cables")(
+    lambda lab: lab.drop(*DOWN, 5)
+)
+case("100% loss", ["dead-cable " + CABLE.format("both")], "--cables", "--pair-timeout", 1)(
+    lambda lab: [lab.drop(*end, 100) for end in (UP, DOWN)]
+)
+case("default ICMP limits", ["slow-cable " + CABLE.format("a-to-b")], "--cables")(
+    lambda lab: (lab.answer_as_linux_does(), lab.slow(*UP, 25))
+)
+case("no cabling file", ["slow-cable 10.2.1.3: a-to-b 10.2.1.2:"], "--cables")(slowing(25, UP))
+
+
+def sweep_case(name):
+    spoil, _, options, hosts, sweeps = CASES[name]
+    with Clos(3, 2, hosts, MBIT) as lab:
+        spoil(lab)
+        cabling = () if name == "no cabling file" else ("--fabric", lab.cabling)
+        return [lab.sweep(*options, *cabling) for _ in range(sweeps)]
+
+
+@pytest.fixture(scope="module")
+def swept(request):
+    """A sweep mostly waits for its shaped links, so a few labs run at once."""
+    need("tc", "nft", "mpirun", root=True)
+    items = [item for item in request.session.items if "swept" in item.fixturenames]
+    with ThreadPoolExecutor(3) as pool:
+        names = [item.callspec.params["name"] for item in items]
+        results = {name: pool.submit(sweep_case, name) for name in names}
+    return results
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_over_tcp(swept, name):
+    expected = CASES[name][1]
+    for found in swept[name].result():
+        assert faults(found) == expected, json.dumps(found, indent=1)
+        assert (found["status"] == "healthy") == (not expected)
+        assert found["coverage"]["cables_known"] == 6
+        assert found["coverage"]["cables_tested"] == 6
+
+
+def test_the_example_prints_what_the_readme_shows():
+    need("tc", "mpirun", root=True)
+    environment = dict(os.environ, FABSWEEP_PREFIX=str(BUILD / "prefix"))
+    printed = run(ROOT / "examples" / "bad-cable", env=environment).stdout
+    line = "cable leaf1 port swp4 -> spine1 port swp2 runs at 2"
+    assert line in printed and line in (ROOT / "README.md").read_text()
