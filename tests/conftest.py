@@ -53,6 +53,13 @@ def field_data():
     return FIELD_DATA
 
 
+@pytest.fixture(scope="module")
+def makers():
+    if "FABSWEEP_MAKERS" not in os.environ:
+        pytest.skip("no headers of the GPUs' makers (.ci/run sets FABSWEEP_MAKERS)")
+    return Path(os.environ["FABSWEEP_MAKERS"])
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count skipped tests as failures")
 

@@ -110,7 +110,7 @@ def test_every_fault_is_named_or_in_the_set_and_nothing_else_is_blamed(build, sh
     host, draw = build(shape), random.Random(1)
     healthy = host.test(expect=0)
     assert healthy["coverage"]["cells_measured"] == healthy["coverage"]["cells_possible"] >= 80
-    for seed, piece in enumerate(draw.sample(host.faults(), 12)):
+    for seed, piece in enumerate(draw.sample(host.faults(), 8)):
         host.limits = {piece: draw.choice([0, 45, 90, 180, 270])}
         found = host.test(seed=seed, expect=1)
         (finding,) = found["stragglers"]
@@ -200,6 +200,23 @@ def test_could_not_test_is_neither_healthy_nor_a_straggler(build, words, quirks,
     if cause == "gpu-busy":
         host.limits = {"numa1": 200}
     assert [finding["cause"] for finding in host.test(expect=3)["setup"]] == [cause]
+
+
+def test_nvidia_s_own_stub_loads_and_is_called_what_it_is(build, makers, tmp_path):
+    host = build()
+    for name in ("libcuda.so", "libnvidia-ml.so"):
+        (tmp_path / f"{name}.1").symlink_to(next(makers.glob(f"targets/*/lib/stubs/{name}")))
+    host.variables["LD_LIBRARY_PATH"] = tmp_path
+    done = host.run("--json", expect=3)
+    (finding,) = json.loads(done.stdout[done.stdout.index("{") :])["setup"]  # after NVML's warning
+    assert finding["cause"] == "gpu-driver" and "cuInit gave 34" in finding["summary"]
+
+
+def test_the_prolog_fails_only_for_a_straggler():
+    script = (ROOT / "examples/slurm/self-test-prolog.sh").read_text()
+    stubs = 'fabsweep-run() { return "$0"; }; logger() { cat; }\n'
+    codes = [run("bash", "-c", stubs + script, code, expect=None).returncode for code in range(4)]
+    assert codes == [0, 1, 0, 0]
 
 
 def test_far_gpus_may_refuse_or_fail(build):

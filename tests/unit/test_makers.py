@@ -1,9 +1,7 @@
 """What we believe of CUDA, NVML, HIP and mlx5, against the makers' own headers and libraries."""
 
-import os
 from pathlib import Path
 
-import pytest
 from conftest import ROOT, run
 
 LIBRARIES = {
@@ -13,13 +11,6 @@ LIBRARIES = {
     "hsa": "lib/libhsa-runtime64.so.1",
     "mlx5": "lib/libmlx5.so.1",
 }
-
-
-@pytest.fixture(scope="module")
-def makers():
-    if "FABSWEEP_MAKERS" not in os.environ:
-        pytest.skip("no headers of the GPUs' makers (.ci/run sets FABSWEEP_MAKERS)")
-    return Path(os.environ["FABSWEEP_MAKERS"])
 
 
 def compile_check(makers, ours, program, **options):
