@@ -200,7 +200,7 @@ bool fs_lone_node_open(struct fs_lone_node *node, const struct fs_transport *tra
                                         .progressed = &node->progressed,
                                         .traffic_threads = 1,
                                         .seat_count = 1,
-                                        .locks_ports = true,
+                                        .locks_ports = !transport->is_simulated,
                                         .moves_buffers = true};
     if (!fs_wakeup_open(&node->progressed, error) ||
         !fs_lane_start(&node->finder, node, &node->progressed, error))

@@ -1,6 +1,7 @@
 #include "mpi/self_test.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -120,9 +121,34 @@ static bool measure(struct self_test *test)
     return done && fs_lone_node_refresh(&test->node);
 }
 
+/* One line a port: its rate to each memory and to its own GPU. */
+static void show_rates(const struct fs_loops *loops, uint32_t rail)
+{
+    const struct fs_port *port = &loops->run->ports[rail];
+    char line[768] = "";
+    for (const struct fs_loop *path = loops->paths; path < loops->paths + loops->count; path++) {
+        size_t used = strlen(line);
+        if (path->rail == rail && path->needed)
+            snprintf(line + used, sizeof line - used, "%s %s (%s) %s", used ? "," : "",
+                     fs_host_part_text(&loops->host->parts[path->target]).text,
+                     fs_distance_names[path->route.distance], fs_rate_text(path->gbps).text);
+    }
+    const char *way = fs_facts_get(&port->facts, "gpu_registration");
+    const char *direct = fs_facts_get(&port->facts, "data_direct");
+    if (*line)
+        fs_say("rail %u, %s:%s%s%s%s%s", rail, port->info.device, line, way ? ", by " : "",
+               way ? way : "", direct ? ", Data Direct " : "", direct ? direct : "");
+}
+
 static bool print(const struct self_test *test, const struct fs_verdict *verdict,
                   struct fs_error *error)
 {
+    struct fs_loops *loops = survey(test);
+    if (!loops)
+        return FS_NO_MEMORY(error);
+    for (uint32_t rail = 0; rail < loops->run->rail_count; rail++)
+        show_rates(loops, rail);
+    fs_loops_destroy(loops);
     if (test->node.settings->json)
         return fs_json_print(fs_verdict_json(verdict, test->node.run), stdout, error);
     fs_verdict_print(verdict, test->node.run, stdout);

@@ -64,17 +64,15 @@ static void list_paths(struct fs_loops *loops)
     }
 }
 
+/* A GPU that has a nearer card does not rely on this one, which may be there for storage. */
 static void rank_path(const struct fs_loops *loops, struct fs_loop *path)
 {
-    bool nearest_gpu = true, nearest_card = true;
-    for (const struct fs_loop *other = loops->paths; other < loops->paths + loops->count; other++) {
-        bool nearer = other->to_gpu && other->route.distance < path->route.distance;
-        nearest_gpu &= !(nearer && other->rail == path->rail);
-        nearest_card &= !(nearer && other->target == path->target);
-    }
-    path->needed = !path->to_gpu || path->near ||
-                   path->target == fs_port_gpu(loops->host, fs_run_port(loops->run, 0, path->rail));
-    path->judged = path->needed || nearest_gpu || nearest_card;
+    bool nearest = true;
+    for (const struct fs_loop *other = loops->paths; other < loops->paths + loops->count; other++)
+        nearest &= other->target != path->target || other->route.distance >= path->route.distance;
+    bool chosen = path->target == fs_port_gpu(loops->host, fs_run_port(loops->run, 0, path->rail));
+    path->needed = !path->to_gpu || path->near || (nearest && chosen);
+    path->judged = path->needed || nearest;
 }
 
 static void take_readings(struct fs_loops *loops, struct fs_loop *path)

@@ -159,7 +159,8 @@ static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *r
     fprintf(stream, "%" PRIu64 " of %" PRIu64 " %s measured\n", verdict->cells_measured,
             verdict->cells_possible, run->mode == FS_MODE_SELF_TEST ? "paths" : "cells");
     print_rates(verdict, run, stream);
-    print_cable_coverage(&verdict->cables, stream);
+    if (run->mode != FS_MODE_SELF_TEST)
+        print_cable_coverage(&verdict->cables, stream);
 }
 
 static void print_run(const struct fs_verdict *verdict, const struct fs_run *run, FILE *stream)

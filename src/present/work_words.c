@@ -27,6 +27,8 @@ static const char *const cause_actions[FS_CAUSE_RECORDED + 1] = {
 
 static const char *action_by_kind(const struct fs_finding *finding)
 {
+    if (finding->inside.count > 0)
+        return NULL; /* its own next step fits the part, which need not be a card */
     if (finding->cables.ambiguous)
         return "Take them out one at a time";
     if (finding->cables.count > 0)

@@ -109,7 +109,7 @@ static const struct {
                               "Read the switch port's error and drop counters: CRC errors there "
                               "mean the cable or an optic, and drops mean buffer or PFC settings."},
     [FS_CAUSE_GPU_PATH] = {"gpu-path",
-                           "The port is sound, so look between the card and the GPU: ACS on their "
+                           "Check the path to the GPU. The port is sound, so look at ACS on their "
                            "PCIe switch, the IOMMU and ATS, and the GPU's link under load (lspci "
                            "-vv). fabsweep-run --self-test narrows it down."},
     [FS_CAUSE_CONGESTION] = {"congestion",

@@ -8,7 +8,7 @@
 
 #define MOST_CITED 6
 #define RESEAT \
-    "Power the node off and reseat it and its riser; then check the slot's BIOS settings."
+    "Reseat both ends of the link. Power the node off first, and check the slot's BIOS settings."
 
 static const char *const basis_words[FS_BASIS_COUNT] = {
     [FS_BASIS_NONE] = "",
@@ -107,12 +107,13 @@ static void advise(const struct fs_loops *loops, const struct fs_host_fault *fau
                                             : FS_CAUSE_NONE;
     if (fault->seen)
         FS_COPY(finding->next_step,
-                turn ? "On bare metal, turn ACS redirect off on this switch's ports, in the BIOS "
+                turn ? "Turn ACS redirect off on this switch. On bare metal do it in the BIOS "
                        "or with setpci. A virtual machine needs it on, and ATS with it."
                      : RESEAT);
     else if (only_gpus)
-        FS_COPY(finding->next_step, "Look at ACS on the switch, the IOMMU and ATS, and at the "
-                                    "GPU's link with lspci -vv under load.");
+        FS_COPY(finding->next_step,
+                "Check the path to the GPU. Look at ACS, the IOMMU and ATS, and at the "
+                "GPU's link with lspci -vv under load.");
     else
         FS_COPY(finding->next_step, steps[FS_MIN(kind, FS_HOST_SWITCH)]);
 }

@@ -223,8 +223,7 @@ def test_far_gpus_may_refuse_or_fail(build):
     host = build()
     host.quirks = {(f"mlx5_{n}", "gpu7"): "refused" for n in range(4)}
     host.limits = {"via socket0": 0}
-    host.quirks["mlx5_8"] = "down"
-    assert [finding["cause"] for finding in host.test(expect=3)["setup"]] == ["port-down"]
+    assert "far GPU, which NCCL avoids, gave no rate" in host.run(expect=0).stdout
 
 
 def test_wrong_data_is_proof_only_in_host_memory(build):
