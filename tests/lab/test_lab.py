@@ -260,7 +260,8 @@ def test_with_no_gpu_anywhere_a_run_from_gpu_memory_does_not_start(lab):
 
 
 def self_test(lab, *words):
-    done = lab("on", "node0", *words, "--self-test", "--json", "--max-time", 200, expect=(0, 3))
+    patience = ("--max-time", 100, "--pair-timeout", 5)
+    done = lab("on", "node0", *words, "--self-test", "--json", *patience, expect=(0, 3))
     print(done.stdout)
     return json.loads(done.stdout[done.stdout.index("{") :])
 

@@ -201,7 +201,9 @@ def build_gpu_stand_in(folder):
     """One library under every maker's name. Returns the variables that a rank needs."""
     here, library = Path(__file__).parent, folder / "libstandin.so"
     sources = [here / f"{name}.c" for name in ("gpu", "gpu_runtimes", "gpu_verbs")]
-    run("cc", "-shared", "-fPIC", "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-o", library, *sources)
+    # libibverbs loads the real libmlx5 as a provider, so only the first of that name is found.
+    options = ("-shared", "-fPIC", "-O1", "-D_GNU_SOURCE", "-Wl,-soname,libmlx5.so.1")
+    run("cc", *options, f"-I{ROOT}/src", "-o", library, *sources)
     for name in ("libcuda.so.1", "libnvidia-ml.so.1", "libamdhip64.so", "libmlx5.so.1"):
         (folder / name).symlink_to(library.name)
     return {"LD_PRELOAD": library, "LD_LIBRARY_PATH": folder}
