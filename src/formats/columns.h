@@ -29,6 +29,7 @@ enum fs_column {
     FS_COLUMN_SOURCE,
     FS_COLUMN_MODE,
     FS_COLUMN_FINISHED,
+    FS_COLUMN_MEMORY,
     FS_COLUMN_COUNT,
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/columns.h"
 #include "formats/export.h"
+#include "model/host_ports.h"
 #include "text/names.h"
 
 static void put_text(const char *text, FILE *stream)
@@ -173,8 +174,8 @@ bool fs_export_csv(const struct fs_export *export, struct fs_error *error)
         if (run->ports[i].info.link_gbps > 0)
             snprintf(list.ports[i].link_text, sizeof list.ports[i].link_text, "%.7g",
                      run->ports[i].info.link_gbps);
-    snprintf(list.run_text, sizeof list.run_text, "%s,%s,%d\n", origin_of(run),
-             fs_mode_names[run->mode], run->finished);
+    snprintf(list.run_text, sizeof list.run_text, "%s,%s,%d,%s\n", origin_of(run),
+             fs_mode_names[run->mode], run->finished, fs_memory_names[fs_run_memory(run)]);
     for (int column = 0; column < FS_COLUMN_COUNT; column++)
         fprintf(export->stream, "%s%c", fs_column_names[column],
                 column + 1 < FS_COLUMN_COUNT ? ',' : '\n');

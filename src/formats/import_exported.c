@@ -48,12 +48,18 @@ static bool take_gbps(struct fs_import *import, const char *field, uint32_t line
 static bool take_run(struct fs_run *run, const char *const *fields, struct fs_error *error)
 {
     int source = TAKE_WORD(fields, FS_COLUMN_SOURCE, fs_source_names, error);
-    int mode = TAKE_WORD(fields, FS_COLUMN_MODE, fs_mode_names, error);
+    /* The later modes have no cells. */
+    int mode = take_word(fields, FS_COLUMN_MODE, fs_mode_names, FS_MODE_NODES + 1, error);
+    int memory = TAKE_WORD(fields, FS_COLUMN_MEMORY, fs_memory_names, error);
     uint32_t finished = 1;
-    if (source < 0 || mode < 0 || !take_count(fields, FS_COLUMN_FINISHED, 2, &finished, error))
+    if (source < 0 || mode < 0 || memory < 0 ||
+        !take_count(fields, FS_COLUMN_FINISHED, 2, &finished, error))
         return false;
     run->mode = (enum fs_mode)mode;
     run->finished = finished;
+    if (memory != FS_MEMORY_HOST &&
+        !fs_facts_set(&run->settings, "memory", "%s", fs_memory_names[memory]))
+        return FS_NO_MEMORY(error);
     return !*fields[FS_COLUMN_SOURCE] ||
            fs_facts_set(&run->settings, "import-source", "%s", fs_source_names[source]) ||
            FS_NO_MEMORY(error);

@@ -227,3 +227,16 @@ def test_out_writes_through_a_pipe_and_spares_the_database(db, tmp_path):
     os.close(reader)
     export(db, "csv", "--out", db, expect=2)
     assert query(db, "SELECT run FROM run_list") == [(1,)]
+
+
+def test_an_export_says_which_memory_was_used_and_its_import_keeps_that(tmp_path):
+    db, copy, file = tmp_path / "sweep.db", tmp_path / "copy.db", tmp_path / "run.csv"
+    add_run(db, hosts(4))
+    query(db, "INSERT INTO settings VALUES (1, 'memory', 'gpu')")
+    file.write_text(run("fabsweep", "export", "--db", db).stdout)
+    run("fabsweep", "import", "--db", copy, file)
+    assert json.loads(run("fabsweep", "verdict", "--json", "--db", copy).stdout)["memory"] == "gpu"
+    file.write_text(file.read_text().replace(",full,", ",self-test,"))
+    assert (
+        "'self-test' is unknown" in run("fabsweep", "import", "--db", copy, file, expect=2).stderr
+    )

@@ -25,7 +25,7 @@ class Host:
             for top in tops:
                 self.descend(top, [f"socket{index}"])
         self.limits, self.quirks, self.gpu_words, self.variables = {}, {}, {}, {}
-        self.written = None
+        self.written, self.privileged = None, True
 
     def descend(self, device, above):
         merged = device.model == trees.BROADCOM and len(above) > 1
@@ -63,7 +63,7 @@ class Host:
         state = repr([(device.trained, device.acs) for device in self.devices.values()])
         if state != self.written:
             self.root, self.written = Path(tempfile.mkdtemp(dir=self.folder)), state
-            trees.write_sysfs(self.sockets, self.root)
+            trees.write_sysfs(self.sockets, self.root, self.privileged)
         paths = [
             f"{card} {self.label(target)} {self.rate(card, target)} "
             f"{self.quirks.get((card, target)) or self.quirks.get(card) or self.quirks.get(target, '')}"

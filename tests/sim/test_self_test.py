@@ -146,6 +146,23 @@ def test_a_dozing_link_and_acs_that_does_no_harm_blame_nothing(build):
     assert host.parts(finding) == {"gpu3", "own3", "via up3"}
 
 
+def test_without_root_acs_is_unknown_and_decides_nothing(build):
+    host = build()
+    host.privileged, host.limits = False, {"via up2": 190}
+    host.devices["own2"].acs = ACS_REDIRECT
+    (finding,) = host.test(expect=1)["stragglers"]
+    assert finding["ambiguous"] and any("only root" in line for line in finding["evidence"])
+
+
+def test_an_amd_gpu_whose_memory_is_taken_is_left_alone(build):
+    host = build(trees.mi300x)
+    host.write()
+    folder = host.root / "sys/bus/pci/devices" / host.label("gpu2")
+    (folder / "mem_info_vram_used").write_text(f"{50 << 30}\n")
+    (finding,) = host.test(expect=3)["setup"]
+    assert (finding["cause"], host.parts(finding)) == ("gpu-busy", {"gpu2"})
+
+
 def test_two_cards_do_not_get_their_switch_blamed_alone(build):
     host = build(trees.two_to_a_switch)
     host.limits = {"mlx5_0": 180, "mlx5_1": 180}
