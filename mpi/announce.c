@@ -91,10 +91,16 @@ void fs_announce_choices(const struct fs_muster *muster, const struct fs_run *ru
 {
     const struct fs_settings *settings = muster->crew->settings;
     const struct fs_transport_options *engine = &settings->engine;
+    const char *chosen = settings->pattern == FS_TRAFFIC_PAIRS ? "adaptive" : "the pattern's own";
     fs_say("%s: %u nodes, %u rail%s (matched by %s), window %s", fs_source_titles[run->source],
            run->node_count, run->rail_count, run->rail_count == 1 ? "" : "s",
            fact_or_dash(&run->settings, "rails-matched-by"),
-           settings->duration > 0 ? fs_duration_text(settings->duration).text : "adaptive");
+           settings->duration > 0 ? fs_duration_text(settings->duration).text : chosen);
+    if (settings->pattern != FS_TRAFFIC_PAIRS)
+        fs_say("  pattern %s%s", fs_traffic_pattern_names[settings->pattern],
+               settings->pattern == FS_TRAFFIC_INCAST
+                   ? ": it can pause other traffic on these switches"
+                   : "");
     if (run->source == FS_SOURCE_TCP)
         fs_say("  %d streams a pair, traffic class %d", (int)engine->qps,
                (int)engine->traffic_class);
@@ -111,7 +117,7 @@ void fs_announce_choices(const struct fs_muster *muster, const struct fs_run *ru
     announce_left_out(run);
     uint32_t turns[FS_MAX_RAILS];
     uint32_t turn_count = fs_run_rail_turns(run, FS_MAX_RAILS, turns);
-    if (turn_count > 1)
+    if (turn_count > 1 && settings->pattern != FS_TRAFFIC_RING)
         fs_say(
             "  some ports would overload a PCIe link that they share, so the rails take %u turns",
             turn_count);

@@ -10,6 +10,7 @@
 #include "mpi/resume.h"
 #include "mpi/roster.h"
 #include "mpi/sweep.h"
+#include "plan/patterns.h"
 #include "plan/window.h"
 #include "present/verdict.h"
 #include "text/json.h"
@@ -51,8 +52,12 @@ static bool create_planner(struct job *job, struct fs_error *error)
         .cables = settings->cables,
         .seed = (uint64_t)run->started_at,
         .no_trace = settings->no_trace,
+        .window_seconds = settings->duration,
         .verdict = &settings->verdict,
     };
+    if (settings->pattern != FS_TRAFFIC_PAIRS)
+        job->plan_options.step_seconds = job->plan_options.retest_seconds =
+            step_seconds(fs_nanoseconds(fs_pattern_window(run, &job->plan_options)));
     job->planner = fs_planner_create(run, &job->plan_options, error);
     return job->planner != NULL;
 }

@@ -30,6 +30,7 @@ static const struct {
 } numbers[] = {
     {"NCCL_IB_TC", NULL},
     {"NCCL_IB_SL", NULL},
+    {"NCCL_IB_QPS_PER_CONNECTION", NULL},
     {"NCCL_IB_PKEY", NULL},
     {"NCCL_IB_GID_INDEX", NULL},
     {"NCCL_IB_ROCE_VERSION_NUM", NULL},

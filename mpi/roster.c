@@ -101,6 +101,7 @@ static bool enter_recruit(struct fs_muster *muster, uint32_t index, struct fs_ru
     struct fs_member *member = member_of(muster, index);
     struct fs_node *node = &run->nodes[index];
     *node = recruit->hello.node;
+    node->rank = recruit->rank;
     member->node = (int)index;
     bool on_a_rail = false;
     for (uint32_t k = 0; k < member->port_count; k++) {

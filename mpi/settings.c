@@ -26,6 +26,12 @@ static const struct fs_option sweep_options[] = {
          "a fixed window for each step and retest; without it a step ends once its readings have "
          "settled, after 0.2 to 5 s, and a retest takes 5 s",
      0.01, 3600, .shapes_results = true},
+    {"pattern", FS_OPTION_CHOICE, AT(pattern), "pairs|ring|incast|cross-rail",
+     .help = "who writes to whom; an incast can pause other people's traffic", .fallback = "pairs",
+     .shapes_results = true},
+    {"senders", FS_OPTION_INTEGER, AT(senders), "N",
+     .help = "the ports that write to one in an incast", 2, FS_MAX_PEERS, "4",
+     .shapes_results = true},
     {"quick", FS_OPTION_FLAG, AT(quick), NULL,
      .help = "find slow ports with a few pairings; most paths are not tested",
      .shapes_results = true},
@@ -60,8 +66,10 @@ static const struct fs_option traffic_options[] = {
     {"size", FS_OPTION_BYTES, AT(engine.size), "BYTES",
      .help = "the size of a write; without it the size follows the measured rate", 8, 64 << 20,
      .shapes_results = true},
-    {"qps", FS_OPTION_INTEGER, AT(engine.qps), "N", .help = "QPs, or TCP streams, for each pair", 1,
-     FS_MAX_QPS, "8", .shapes_results = true},
+    {"qps", FS_OPTION_INTEGER, AT(engine.qps), "N",
+     .help = "QPs, or TCP streams, for each pair; a ring takes NCCL's number, which is 1 unless "
+             "NCCL_IB_QPS_PER_CONNECTION is set",
+     1, FS_MAX_QPS, "8", .shapes_results = true},
     {"depth", FS_OPTION_INTEGER, AT(engine.depth), "N",
      .help = "the most writes in flight on one QP", 1, 4096, "128", .shapes_results = true},
     {"verify", FS_OPTION_CHOICE, AT(engine.verify), "off|sample|full",
@@ -183,6 +191,15 @@ static const char *find_conflict(const struct fs_settings *settings)
         return "give only one of --quick and --nodes";
     if (settings->cables && settings->nodes)
         return "give only one of --cables and --nodes";
+    if (settings->pattern != FS_TRAFFIC_PAIRS &&
+        (settings->quick || settings->nodes || settings->cables))
+        return "--quick, --nodes and --cables choose pairs, so they do not go with this --pattern; "
+               "choose its nodes with the host list or --exclude";
+    if (settings->pattern != FS_TRAFFIC_PAIRS && (settings->check || settings->watch > 0))
+        return "--check and --watch send no load, so leave out --pattern";
+    if (settings->pattern != FS_TRAFFIC_PAIRS && settings->engine.verify == FS_VERIFY_FULL)
+        return "--verify full holds rates down, so it would not load the fabric as this --pattern "
+               "must";
     if (settings->partners && !settings->nodes)
         return "--partners needs --nodes";
     if ((settings->strict || settings->capture) && !settings->check)
@@ -265,10 +282,33 @@ static bool adapt_to_self_test(int argc, char *const *argv, struct fs_settings *
                           "--transport and --connect");
 }
 
+static const struct fs_option *option_named(const struct fs_option *table, const char *name)
+{
+    while (strcmp(table->name, name) != 0)
+        table++;
+    return table;
+}
+
+static bool fit_pattern(int argc, char *const *argv, struct fs_settings *settings,
+                        struct fs_error *error)
+{
+    if (settings->pattern != FS_TRAFFIC_INCAST &&
+        fs_option_is_given(option_named(sweep_options, "senders"), argc, argv))
+        return FS_FAIL(error, "--senders needs --pattern incast");
+    const struct fs_option *qps = option_named(traffic_options, "qps");
+    if (settings->pattern != FS_TRAFFIC_RING || fs_option_is_given(qps, argc, argv))
+        return true;
+    /* More QPs would spread the collisions that a job suffers. */
+    const char *nccl = getenv("NCCL_IB_QPS_PER_CONNECTION");
+    return fs_option_set(qps, nccl && *nccl ? nccl : "1", settings, error) ||
+           FS_FAIL(error, "NCCL_IB_QPS_PER_CONNECTION: %s", error->text);
+}
+
 bool fs_settings_parse(int argc, char *const *argv, struct fs_settings *settings,
                        struct fs_arguments *arguments, struct fs_error *error)
 {
     if (!parse_with_nccl(argc, argv, settings, arguments, error) ||
+        !fit_pattern(argc, argv, settings, error) ||
         (settings->self_test && !adapt_to_self_test(argc, argv, settings, error)))
         return false;
     struct fs_transport_options *engine = &settings->engine;
@@ -300,8 +340,9 @@ const struct fs_transport *fs_settings_transport(const struct fs_settings *setti
 
 unsigned fs_settings_seats(const struct fs_settings *settings)
 {
-    (void)settings;
-    return 1;
+    if (settings->pattern == FS_TRAFFIC_INCAST)
+        return (unsigned)settings->senders;
+    return settings->pattern == FS_TRAFFIC_PAIRS ? 1 : 2;
 }
 
 bool fs_settings_record(const struct fs_settings *settings, struct fs_facts *facts)

@@ -15,6 +15,8 @@ struct fs_settings {
     bool cables, no_trace;
     int transport;   /* enum fs_transport_kind */
     double duration; /* 0 for adaptive windows */
+    int pattern;     /* enum fs_traffic_pattern */
+    int64_t senders;
     bool quick;
     const char *nodes, *partners, *exclude;
     double soak, max_time;

@@ -66,16 +66,22 @@ static enum fs_plan_answer plan_round(struct sweep *sweep, struct fs_round *roun
     enum fs_plan_answer answer = fs_planner_next(sweep->planner, elapsed, &round->plan, error);
     if (answer != FS_PLAN_STEP)
         return answer;
-    uint64_t window = fs_nanoseconds(sweep->crew->settings->duration);
+    uint64_t window =
+        round->plan.window ? round->plan.window : fs_nanoseconds(sweep->crew->settings->duration);
     if (window == 0 && fs_phase_retests_ports(round->plan.step.phase))
         window = fs_window_of_retests(sweep->crew->settings->cables);
     sweep->crew->out_of_memory |= !fs_round_prepare(round, window);
     return answer;
 }
 
+static bool is_planned_ahead(const struct fs_step *step)
+{
+    return step->phase == FS_PHASE_SWEEP || step->phase == FS_PHASE_BASELINE;
+}
+
 static void show_progress(struct sweep *sweep, const struct fs_step *step)
 {
-    if (step->phase != FS_PHASE_SWEEP) {
+    if (!is_planned_ahead(step)) {
         fs_show_progress("%s: step %u done",
                          fs_phase_retests_ports(step->phase) ? "retesting what looked slow"
                                                              : "testing cables",
@@ -137,7 +143,7 @@ static bool run_round(struct sweep *sweep, struct fs_error *error)
     struct fs_round *current = sweep->current;
     if (!drive(current, NULL, FS_STAGE_READY))
         return true;
-    check_at_retests_edge(sweep, current->plan.step.phase != FS_PHASE_SWEEP);
+    check_at_retests_edge(sweep, !is_planned_ahead(&current->plan.step));
     fs_round_launch(current);
     if (!drive(current, NULL, FS_STAGE_LOADED))
         return true;

@@ -1,10 +1,12 @@
 -- Format 2. It rewrites no row, so a migration takes the same moment on a file of any size.
 
 ALTER TABLE nodes ADD COLUMN slurm_name TEXT;
+ALTER TABLE nodes ADD COLUMN job_rank INTEGER;
 ALTER TABLE ports ADD COLUMN lid INTEGER;
 ALTER TABLE ports ADD COLUMN lmc INTEGER;
 ALTER TABLE steps ADD COLUMN pattern TEXT NOT NULL DEFAULT 'pairs';
 ALTER TABLE cells ADD COLUMN flows BLOB; -- src/store/flows.h gives the layout
+ALTER TABLE cells ADD COLUMN dst_rail INTEGER; -- NULL where it is the sender's
 
 CREATE TABLE attachments (
     run      INTEGER NOT NULL,
@@ -122,6 +124,36 @@ CROSS JOIN nodes s ON s.run = c.run AND s.node = c.src
 CROSS JOIN nodes d ON d.run = c.run AND d.node = c.dst
 CROSS JOIN signals g ON g.id = k.signal
 WHERE t.pattern = 'pairs';
+
+CREATE VIEW pattern_edges AS
+SELECT c.run, c.step, t.pattern, t.phase, t.attempt, t.pair_offset AS round, t.started_at,
+       s.name AS src, c.rail AS src_rail, d.name AS dst, ifnull(c.dst_rail, c.rail) AS dst_rail,
+       c.flags & 16 != 0 AS victim, u.name AS status, c.bytes * 8.0 / c.nanoseconds AS gbps,
+       c.latency_ns / 1e3 AS latency_us, c.latency_p99_ns / 1e3 AS latency_p99_us, c.flow_label,
+       c.error
+FROM steps t
+CROSS JOIN cells c ON c.run = t.run AND c.step = t.step
+CROSS JOIN nodes s ON s.run = c.run AND s.node = c.src
+CROSS JOIN nodes d ON d.run = c.run AND d.node = c.dst
+CROSS JOIN statuses u ON u.id = c.status
+WHERE t.pattern != 'pairs';
+
+CREATE VIEW ring_edges AS
+SELECT run, step, attempt, src, dst, src_rail AS rail, status, gbps, victim AS held,
+       CASE round WHEN 0 THEN 'job' WHEN 5 THEN 'by-leaf' ELSE 'shuffled' END AS ring_order
+FROM pattern_edges WHERE pattern = 'ring' AND phase = 'sweep';
+
+CREATE VIEW incast_sums AS
+SELECT run, step, dst, dst_rail AS rail, count(*) AS senders, sum(gbps) AS gbps,
+       min(gbps) AS poorest_gbps
+FROM pattern_edges WHERE pattern = 'incast' AND phase != 'baseline' AND NOT victim
+GROUP BY run, step, dst, dst_rail HAVING count(*) > 1;
+
+CREATE VIEW rail_crossings AS
+SELECT run, src_rail, dst_rail, count(*) AS edges, count(*) - count(gbps) AS failed,
+       avg(gbps) AS mean_gbps, max(gbps) AS best_gbps
+FROM pattern_edges WHERE pattern = 'cross-rail' AND phase = 'sweep'
+GROUP BY run, src_rail, dst_rail;
 
 CREATE VIEW port_leaves AS
 SELECT a.run, n.name AS node, a.rail, a.leaf FROM attachments a JOIN nodes n USING (run, node)

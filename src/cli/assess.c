@@ -50,7 +50,9 @@ static enum fs_exit_code run(const void *context, const struct fs_arguments *arg
     judging.baseline = FS_BASELINE_ROBUST;
     struct fs_loaded loaded;
     json_t *document = NULL;
-    if (fs_load(&values->selection, &judging, &loaded, error)) {
+    struct fs_selection selection = values->selection;
+    selection.of_pairs = true;
+    if (fs_load(&selection, &judging, &loaded, error)) {
         struct fs_assessment assessment = {loaded.store, loaded.run, loaded.verdict, &judging,
                                            1U << FS_SOURCE_HARDWARE | 1U << FS_SOURCE_SOFT_ROCE |
                                                (unsigned)values->accept_tcp << FS_SOURCE_TCP |

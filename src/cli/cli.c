@@ -25,7 +25,8 @@ bool fs_load(const struct fs_selection *selection, const struct fs_verdict_optio
 {
     *loaded = (struct fs_loaded){.store = fs_store_open(selection->db, FS_STORE_READ, error)};
     int64_t id;
-    if (!loaded->store || !fs_store_find_run(loaded->store, selection->run, &id, error))
+    if (!loaded->store || !fs_store_find_run(loaded->store, selection->run, &id, error) ||
+        (!selection->run && selection->of_pairs && !fs_store_find_pairs(loaded->store, &id, error)))
         return false;
     loaded->run = options ? fs_store_load_run(loaded->store, id, error)
                           : fs_store_load_inventory(loaded->store, id, error);

@@ -23,6 +23,7 @@ extern const struct fs_subcommand fs_assess_subcommand;
 struct fs_selection {
     const char *db;
     const char *run; /* a number or a label; NULL for the newest */
+    bool of_pairs;   /* a ring or an incast is then not taken for the newest */
 };
 
 /* Both fill a struct fs_selection: the first has --db and --run, the second only --db. */

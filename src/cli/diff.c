@@ -33,7 +33,7 @@ static const struct fs_option_group groups[] = {
 static bool load(const struct values *values, const char *id, struct fs_loaded *loaded,
                  struct fs_error *error)
 {
-    struct fs_selection selection = {values->selection.db, id};
+    struct fs_selection selection = {.db = values->selection.db, .run = id};
     return fs_load(&selection, &values->verdict, loaded, error);
 }
 

@@ -93,10 +93,12 @@ static bool lists_cables(const struct values *values, const struct fs_run *run)
 static bool export_readings(const struct values *values, struct fs_error *error)
 {
     struct fs_loaded loaded;
-    bool done = fs_load(&values->selection, NULL, &loaded, error);
+    struct fs_selection selection = values->selection;
+    selection.of_pairs = true;
+    bool done = fs_load(&selection, NULL, &loaded, error);
     if (done && lists_cables(values, loaded.run)) {
         fs_loaded_clear(&loaded);
-        done = fs_load(&values->selection, &values->verdict, &loaded, error);
+        done = fs_load(&selection, &values->verdict, &loaded, error);
     }
     const struct fs_run *run = loaded.run;
     if (done && values->rail >= run->rail_count)
@@ -104,6 +106,11 @@ static bool export_readings(const struct values *values, struct fs_error *error)
                        (long long)run->id, (long long)values->rail, run->rail_count);
     if (done) {
         warn_if_partial(run->id, run->finished);
+        if (fs_run_pattern(run) != FS_TRAFFIC_PAIRS)
+            fprintf(
+                stderr,
+                "fabsweep: run %lld has no pairs; the view pattern_edges holds its %s readings\n",
+                (long long)run->id, fs_run_kind_name(run));
         done = put_export(values,
                           (struct fs_export){.store = loaded.store,
                                              .run = run,
@@ -116,7 +123,7 @@ static bool export_readings(const struct values *values, struct fs_error *error)
     return done;
 }
 
-/* Without --run, a hostfile is of the run stored last that is no recheck of a few nodes. */
+/* Without --run, a hostfile is of the sweep stored last that is no recheck of a few nodes. */
 static bool choose_run(struct fs_store *store, const char *name, int64_t *run_id,
                        struct fs_error *error)
 {
@@ -132,12 +139,13 @@ static bool choose_run(struct fs_store *store, const char *name, int64_t *run_id
     size_t count;
     if (!fs_store_catalog(store, &runs, &count, error))
         return false;
-    int64_t last[2] = {0}; /* of sweeps, and of rechecks */
-    for (size_t i = 0; i < count; i++)
-        last[fs_mode_is_recheck(runs[i].mode)] =
-            FS_MAX(last[fs_mode_is_recheck(runs[i].mode)], runs[i].id);
+    int64_t last[3] = {0}; /* of sweeps, of other patterns, and of rechecks */
+    for (size_t i = 0; i < count; i++) {
+        size_t sort = fs_mode_is_recheck(runs[i].mode) ? 2 : runs[i].pattern != FS_TRAFFIC_PAIRS;
+        last[sort] = FS_MAX(last[sort], runs[i].id);
+    }
     free(runs);
-    *run_id = last[0] ? last[0] : last[1];
+    *run_id = last[0] ? last[0] : last[1] ? last[1] : last[2];
     return true;
 }
 

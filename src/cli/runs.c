@@ -20,10 +20,9 @@ static const struct fs_option_group groups[] = {
 static void print_run(const struct fs_run *run)
 {
     const char *file = fs_facts_get(&run->settings, "import-file");
-    printf("%6lld  %-20s  %-13s  %-5s  %5u  %5u  %-8s  %s", (long long)run->id,
-           fs_time_text(run->started_at).text, fs_source_titles[run->source],
-           fs_mode_names[run->mode], run->node_count, run->rail_count,
-           run->finished ? "finished" : "partial",
+    printf("%6lld  %-20s  %-13s  %-10s  %5u  %5u  %-8s  %s", (long long)run->id,
+           fs_time_text(run->started_at).text, fs_source_titles[run->source], fs_run_kind_name(run),
+           run->node_count, run->rail_count, run->finished ? "finished" : "partial",
            file ? fs_safe(file).text : fs_duration_text(run->measured_at - run->started_at).text);
     const char *label = fs_facts_get(&run->settings, "label");
     if (label)
@@ -39,7 +38,7 @@ static bool list_runs(struct fs_store *store, bool json, struct fs_error *error)
         return false;
     json_t *list = json_array();
     if (!json)
-        printf("%6s  %-20s  %-13s  %-5s  %5s  %5s  %-8s  %s\n", "run", "started", "source", "mode",
+        printf("%6s  %-20s  %-13s  %-10s  %5s  %5s  %-8s  %s\n", "run", "started", "source", "mode",
                "nodes", "rails", "state", "time taken, or file  [label]");
     bool done = true;
     for (size_t i = 0; done && i < count; i++) {

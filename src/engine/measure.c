@@ -153,6 +153,8 @@ static bool measure_rate(struct fs_measurement *measurement)
     struct fs_port_report *report = &measurement->report;
     struct fs_meter meter;
     fs_meter_start(&meter, measurement->step.window, fs_now());
+    if (measurement->step.retest && link->spec.offered_rate > 0)
+        meter.warm_at = meter.started + fs_window_settling(meter.window);
     bool resampled = hold_load(measurement, &meter);
     bool broke_under_load = link->broken;
     fs_meter_close(&meter, fs_now());

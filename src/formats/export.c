@@ -26,6 +26,8 @@ static bool filter_reading(void *context, uint32_t step, const struct fs_reading
 bool fs_export_scan(const struct fs_export *export, fs_reading_visitor *visit, void *context,
                     struct fs_error *error)
 {
+    if (fs_run_pattern(export->run) != FS_TRAFFIC_PAIRS)
+        return true;
     struct filter filter = {export, visit, context};
     return fs_store_scan_readings(export->store, export->run, filter_reading, &filter, error);
 }

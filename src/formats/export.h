@@ -37,6 +37,9 @@ void fs_prometheus_label(FILE *stream, const char *name, const char *value);
 bool fs_export_scan(const struct fs_export *export, fs_reading_visitor *visit, void *context,
                     struct fs_error *error);
 
+/* Leaves sorted names as they are where no leaf is known. False only when out of memory. */
+bool fs_order_by_leaf(const struct fs_standing *standing, const char **names, size_t count);
+
 /* NAN where there is none. */
 double fs_reading_gbps(const struct fs_reading *reading);
 

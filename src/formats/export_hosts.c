@@ -19,13 +19,17 @@ static bool check_plain(const char *name, struct fs_error *error)
                             name);
 }
 
-bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct fs_error *error)
+/* With a standing, in the order of its leaves. */
+static bool put_hosts(struct fs_names *hosts, bool as_ranges, const struct fs_standing *standing,
+                      FILE *stream, struct fs_error *error)
 {
     for (size_t i = 0; i < hosts->count; i++)
         if (!check_plain(hosts->names[i], error))
             return false;
     const char **names = (const char **)hosts->names;
     fs_hostlist_sort(names, hosts->count);
+    if (standing && !fs_order_by_leaf(standing, names, hosts->count))
+        return FS_NO_MEMORY(error);
     if (as_ranges && hosts->count > 0) {
         fs_hostlist_print(names, hosts->count, stream);
         fputc('\n', stream);
@@ -33,6 +37,11 @@ bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct f
     for (size_t i = 0; !as_ranges && i < hosts->count; i++)
         fprintf(stream, "%s\n", names[i]);
     return true;
+}
+
+bool fs_put_hosts(struct fs_names *hosts, bool as_ranges, FILE *stream, struct fs_error *error)
+{
+    return put_hosts(hosts, as_ranges, NULL, stream, error);
 }
 
 static bool add_host(struct fs_names *hosts, const struct fs_standing *standing, int part,
@@ -93,7 +102,7 @@ bool fs_export_hostfile(const struct fs_export *export, struct fs_error *error)
         fs_standing_host_name(standing, look->part, false, name);
         done = fs_names_find(&left_out, name) >= 0 || fs_names_add(&hosts, name) >= 0;
     }
-    done = done ? fs_put_hosts(&hosts, false, export->stream, error) : FS_NO_MEMORY(error);
+    done = done ? put_hosts(&hosts, false, standing, export->stream, error) : FS_NO_MEMORY(error);
     fs_names_clear(&left_out);
     fs_names_clear(&hosts);
     return done;

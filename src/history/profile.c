@@ -159,6 +159,10 @@ const char *fs_comparison_setting(const struct fs_run *run, const char *name)
 {
     if (strcmp(name, "source") == 0)
         return fs_source_names[run->source];
+    if (strcmp(name, "pattern") == 0)
+        return fs_traffic_pattern_names[fs_run_pattern(run)];
+    if (strcmp(name, "senders") == 0 && fs_run_pattern(run) != FS_TRAFFIC_INCAST)
+        return "";
     const char *value = fs_facts_get(&run->settings, name);
     if (strcmp(name, "self-test") == 0)
         return run->mode == FS_MODE_SELF_TEST ? "yes" : "";
@@ -179,7 +183,7 @@ const char *fs_next_mismatch(const struct fs_run *a, const struct fs_run *b, siz
         "qps",           "depth",         "gid-index",     "roce-version",     "address-family",
         "traffic-class", "service-level", "pkey",          "relaxed-ordering", "interface",
         "rails-at-once", "max-pairs",     "verify",        "import-test",      "memory",
-        "self-test"};
+        "self-test",     "pattern",       "senders"};
     while (*at < FS_COUNT(names)) {
         const char *name = names[(*at)++];
         if (strcmp(fs_comparison_setting(a, name), fs_comparison_setting(b, name)) != 0)

@@ -97,6 +97,7 @@ static bool is_found_in(const struct side *other, const struct fs_finding *findi
         bool alike = (finding->list <= FS_SUSPECTS && match->list <= FS_SUSPECTS) ||
                      (match->list == finding->list && match->kind == finding->kind);
         alike &= strcmp(match->cables.device, finding->cables.device) == 0;
+        alike &= match->far_rails == finding->far_rails;
         if (alike && match->node == node && (node != FS_NONE || finding->node == FS_NONE) &&
             rails_overlap(match->rail, rail))
             return true;
@@ -164,6 +165,7 @@ static const char *fate_of(const struct side sides[SIDES], int side,
         return "remaining";
     bool retested = (finding->node == FS_NONE ? after->mode == FS_MODE_FULL : node != FS_NONE) &&
                     was_measured(&sides[AFTER], node, rail, finding->gbps > 0);
+    retested &= fs_run_pattern(after) == fs_run_pattern(sides[BEFORE].run);
     return retested && after->finished ? "resolved" : "not-retested";
 }
 

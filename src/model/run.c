@@ -67,6 +67,7 @@ void fs_run_destroy(struct fs_run *run)
     free(run->steps);
     free(run->cells);
     free(run->host_cells);
+    free(run->edges);
     fs_fabric_clear(&run->fabric);
     free(run->traces);
     free(run->passages);
@@ -180,6 +181,30 @@ bool fs_run_add_loopback(struct fs_run *run, const struct fs_loopback *reading)
     return true;
 }
 
+static bool add_edge(struct fs_run *run, uint32_t step, const struct fs_reading *reading)
+{
+    if (!FS_RESERVE(run->edges, run->edge_capacity, run->edge_count + 1))
+        return false;
+    int64_t retransmits = -1;
+    for (size_t i = 0; i < reading->flow_count; i++)
+        if (reading->flows[i].flags & FS_FLOW_COUNTS_RETRANSMITS)
+            retransmits = FS_MAX(retransmits, 0) + reading->flows[i].retransmits;
+    run->edges[run->edge_count++] = (struct fs_pattern_edge){
+        .gbps = gbps_of(reading),
+        .latency_p99_us = microseconds(reading->latency_p99_ns),
+        .retransmits = (int32_t)FS_MIN(retransmits, INT32_MAX),
+        .step = step,
+        .src = reading->src,
+        .dst = reading->dst,
+        .rail = reading->rail,
+        .dst_rail = reading->rail ^ reading->rail_xor,
+        .status = reading->status,
+        .flags = reading->flags,
+        .error = intern_error(run, reading->error),
+    };
+    return true;
+}
+
 bool fs_run_add_trace(struct fs_run *run, const struct fs_trace *trace)
 {
     if (!FS_RESERVE(run->traces, run->trace_capacity, run->trace_count + 1))
@@ -193,7 +218,7 @@ bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading 
     if (step < run->step_count && run->steps[step].phase == FS_PHASE_CABLES)
         return add_passage(run, step, reading);
     if (step < run->step_count && run->steps[step].pattern != FS_TRAFFIC_PAIRS)
-        return true;
+        return add_edge(run, step, reading);
     bool apart = step < run->step_count && run->steps[step].phase == FS_PHASE_HOST_MEMORY;
     if (apart ? !FS_RESERVE(run->host_cells, run->host_cell_capacity, run->host_cell_count + 1)
               : !FS_RESERVE(run->cells, run->cell_capacity, run->cell_count + 1))
@@ -236,6 +261,21 @@ bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
         if (!fs_run_add_trace(run, &result->traces[i]))
             return FS_NO_MEMORY(error);
     return true;
+}
+
+enum fs_traffic_pattern fs_run_pattern(const struct fs_run *run)
+{
+    for (enum fs_traffic_pattern pattern = 0; pattern < FS_TRAFFIC_PATTERN_COUNT; pattern++)
+        if (fs_facts_equal(&run->settings, "pattern", fs_traffic_pattern_names[pattern]))
+            return pattern;
+    return FS_TRAFFIC_PAIRS;
+}
+
+const char *fs_run_kind_name(const struct fs_run *run)
+{
+    enum fs_traffic_pattern pattern = fs_run_pattern(run);
+    return pattern == FS_TRAFFIC_PAIRS ? fs_mode_names[run->mode]
+                                       : fs_traffic_pattern_names[pattern];
 }
 
 int fs_run_find_node(const struct fs_run *run, const char *name)

@@ -80,6 +80,7 @@ struct fs_node {
     char leaf[FS_LEAF_SIZE]; /* its label in lists and pictures: its first attachment */
     enum fs_node_state state;
     bool target;
+    int rank; /* its place in the job's order */
     char cause[FS_CAUSE_SIZE];
     char detail[FS_DETAIL_SIZE];
 };
@@ -138,6 +139,16 @@ struct fs_passage {
     uint8_t rail, status;
 };
 
+/* A reading of a ring, an incast or a rail crossing. It is no cell either. */
+struct fs_pattern_edge {
+    float gbps, latency_p99_us; /* NAN where unknown */
+    int32_t retransmits;        /* -1 where the transport does not count them by flow */
+    uint32_t step;
+    uint16_t src, dst;
+    uint8_t rail, dst_rail, status, flags;
+    uint8_t error; /* an index of run->errors, or 0 */
+};
+
 struct fs_run {
     int64_t id; /* 0 until stored */
     enum fs_source source;
@@ -160,6 +171,8 @@ struct fs_run {
     size_t cell_count, cell_capacity;
     struct fs_cell *host_cells; /* of FS_PHASE_HOST_MEMORY, which are not like the others */
     size_t host_cell_count, host_cell_capacity;
+    struct fs_pattern_edge *edges; /* in step order, of every other pattern */
+    size_t edge_count, edge_capacity;
     char *errors[256];
 
     struct fs_fabric fabric; /* as given; these three are loaded with the cells */
@@ -192,6 +205,12 @@ bool fs_run_add_step(struct fs_run *run, const struct fs_step_result *result,
 bool fs_run_add_cell(struct fs_run *run, uint32_t step, const struct fs_reading *reading);
 bool fs_run_add_loopback(struct fs_run *run, const struct fs_loopback *reading);
 bool fs_run_add_trace(struct fs_run *run, const struct fs_trace *trace);
+
+/* A run has one pattern, which its settings name. */
+enum fs_traffic_pattern fs_run_pattern(const struct fs_run *run);
+
+/* For people: its mode, or its pattern where that is not pairs. */
+const char *fs_run_kind_name(const struct fs_run *run);
 
 int fs_run_find_node(const struct fs_run *run, const char *name);                    /* or -1 */
 const char *fs_run_cell_error(const struct fs_run *run, const struct fs_cell *cell); /* or "" */

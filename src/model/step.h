@@ -85,6 +85,22 @@ struct fs_step {
     enum fs_traffic_pattern pattern;
 };
 
+/* A ring's rounds are the job's order, shuffles, and the order by leaf where that is another. */
+#define FS_RING_ORDERS 6
+
+enum fs_ring_order_kind {
+    FS_ORDER_OF_JOB,
+    FS_ORDER_SHUFFLED,
+    FS_ORDER_BY_LEAF,
+};
+
+static inline enum fs_ring_order_kind fs_ring_order_of(const struct fs_step *step)
+{
+    if (step->offset == 0)
+        return FS_ORDER_OF_JOB;
+    return step->offset + 1 < FS_RING_ORDERS ? FS_ORDER_SHUFFLED : FS_ORDER_BY_LEAF;
+}
+
 /* Stored: only add. */
 enum fs_flow_flag {
     FS_FLOW_DIED = 1,

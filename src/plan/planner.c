@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "plan/cables.h"
 #include "plan/host_memory.h"
+#include "plan/patterns.h"
 #include "plan/retests.h"
 #include "plan/rounds.h"
 #include "plan/sweep.h"
@@ -55,6 +56,8 @@ static uint32_t retest_steps_run(const struct fs_run *run)
 struct fs_planner *fs_planner_create(const struct fs_run *run,
                                      const struct fs_plan_options *options, struct fs_error *error)
 {
+    if (!fs_pattern_plan_check(run, options, error))
+        return NULL;
     struct fs_planner *planner = calloc(1, sizeof *planner);
     if (!planner || !(planner->sweep = fs_sweep_create(run, options))) {
         free(planner);
@@ -199,6 +202,10 @@ static enum fs_plan_answer next_cable_step(struct fs_planner *planner, struct fs
 
 static enum fs_plan_answer next_step(struct fs_planner *planner, struct fs_step_plan *plan)
 {
+    if (fs_run_pattern(planner->run) != FS_TRAFFIC_PAIRS)
+        return steps_running(planner) > 0 ? FS_PLAN_WAIT
+                                          : fs_pattern_plan_next(planner->run, &planner->options,
+                                                                 planner->elapsed_seconds, plan);
     if (!planner->swept) {
         enum fs_plan_answer answer = next_sweep_step(planner, plan);
         if (answer != FS_PLAN_DONE)
@@ -236,6 +243,8 @@ enum fs_plan_answer fs_planner_next(struct fs_planner *planner, double elapsed_s
 
 struct fs_plan_estimate fs_planner_estimate(const struct fs_planner *planner)
 {
+    if (fs_run_pattern(planner->run) != FS_TRAFFIC_PAIRS)
+        return fs_pattern_plan_estimate(planner->run, &planner->options);
     struct fs_plan_estimate estimate = {.most_retest_steps = most_retest_steps(planner)};
     struct fs_plan_estimate left = fs_sweep_left(planner->sweep);
     struct fs_plan_estimate whole = fs_sweep_whole(planner->sweep);

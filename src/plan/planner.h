@@ -19,13 +19,16 @@ struct fs_plan_options {
     double retest_seconds; /* the same for a retest step */
     bool cables;           /* test the cables even if a sweep that is not full saw nothing slow */
     bool no_trace;
-    uint64_t seed; /* of the pairs and labels with which cables are tested */
+    uint64_t seed;         /* of the pairs and labels with which cables are tested */
+    double window_seconds; /* of a pattern's steps; 0 leaves it to the pattern */
     const struct fs_verdict_options *verdict;
 };
 
-/* No port is in two pairs. Owns `pairs`; all zero is empty, and the next step reuses the array. */
+/* Only a pattern puts a port in two pairs. Owns `pairs`; all zero is empty, and the next step
+ * reuses the array. */
 struct fs_step_plan {
     struct fs_step step; /* id, phase, attempt and offset */
+    uint64_t window;     /* where the step calls for a fixed one; else 0 */
     struct fs_pair *pairs;
     size_t pair_count, pair_capacity;
 };

@@ -12,6 +12,11 @@ uint64_t fs_window_warm_up(uint64_t window)
     return FS_CLAMP(window / 50, 5 * FS_MILLISECOND, 200 * FS_MILLISECOND);
 }
 
+uint64_t fs_window_settling(uint64_t window)
+{
+    return FS_MIN(window / 2, 500 * FS_MILLISECOND);
+}
+
 bool fs_window_settled(uint64_t elapsed, uint32_t slices, double mean, double deviation)
 {
     return elapsed >= FS_WINDOW_SHORTEST && slices >= FEWEST_SLICES && mean > 0 &&

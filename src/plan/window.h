@@ -20,6 +20,9 @@ static inline uint64_t fs_window_of_retests(bool cables)
 /* The time to leave out before a window of this length. */
 uint64_t fs_window_warm_up(uint64_t window);
 
+/* The same where the load overfills a queue, since congestion control must settle first. */
+uint64_t fs_window_settling(uint64_t window);
+
 /* Whether a window's slices, by their count, mean and standard deviation, pin down its rate. */
 bool fs_window_settled(uint64_t elapsed, uint32_t slices, double mean, double deviation);
 

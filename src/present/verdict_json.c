@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "model/host_ports.h"
+#include "present/pattern.h"
 #include "present/verdict.h"
 #include "text/json.h"
 #include "verdict/cable_json.h"
@@ -77,6 +78,11 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
     for (size_t i = 0; i < finding->switches.count; i++)
         leaves = append(leaves, text_or_null(finding->switches.names[i]));
 
+    json_t *far_rails = finding->far_rails ? json_array() : NULL;
+    for (uint32_t rail = 0; rail < run->rail_count; rail++)
+        if (finding->far_rails >> rail & 1)
+            far_rails = append(far_rails, json_integer(rail));
+
     const char *guid = "";
     if (finding->node != FS_NONE && finding->rail != FS_NONE)
         guid = fs_run_port(run, (uint32_t)finding->node, (uint32_t)finding->rail)->info.guid;
@@ -85,7 +91,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         direction = FS_DIRECTION_BOTH;
 
     /* clang-format off */
-    json_t *object = json_pack("{so so so so so so so so so so so so so so so*}",
+    json_t *object = json_pack("{so so so so so so so so so so so so so so so* so*}",
         "node", node_name(run, finding->node),
         "rail", finding->rail == FS_NONE ? json_null() : json_integer(finding->rail),
         "direction", text_or_null(fs_direction_names[direction]),
@@ -100,6 +106,7 @@ static json_t *finding_json(const struct fs_finding *finding, const struct fs_ru
         "guid", text_or_null(guid),
         "peer", node_name(run, finding->peer),
         "members", members,
+        "far_rails", far_rails,
         "leaves", leaves);
     /* clang-format on */
     return with_host_parts(object, finding, run);
@@ -144,7 +151,7 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         coverage = fs_json_set(
             fs_json_set(coverage, "switches_asked", json_integer((json_int_t)verdict->switches_asked)),
             "switches_read", json_integer((json_int_t)verdict->switches_read));
-    return json_pack("{si sI ss so so so so so so ss ss ss sf sf so so}",
+    json_t *json = json_pack("{si sI ss so so so so so so ss ss ss sf sf so so}",
         "format", FORMAT,
         "run", (json_int_t)run->id,
         "status", fs_verdict_status_names[verdict->status],
@@ -162,4 +169,6 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         "threshold", number_or_null(verdict->threshold),
         "efficiency", number_or_null(verdict->efficiency));
     /* clang-format on */
+    return verdict->pattern ? fs_json_set(json, "pattern", fs_pattern_json(verdict->pattern, run))
+                            : json;
 }

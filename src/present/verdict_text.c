@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "model/host_ports.h"
+#include "present/pattern.h"
 #include "present/verdict.h"
 #include "present/work_list.h"
 
@@ -153,13 +154,19 @@ static void print_sweep(const struct fs_verdict *verdict, const struct fs_run *r
 {
     fprintf(stream, "Run %" PRId64 " (%s%s, %s%s): %u node%s, %u rail%s, ", run->id,
             fs_source_titles[run->source],
-            fs_run_memory(run) == FS_MEMORY_GPU ? ", GPU memory" : "", fs_mode_names[run->mode],
+            fs_run_memory(run) == FS_MEMORY_GPU ? ", GPU memory" : "", fs_run_kind_name(run),
             run->finished ? "" : ", partial", run->node_count, plural(run->node_count),
             run->rail_count, plural(run->rail_count));
-    fprintf(stream, "%" PRIu64 " of %" PRIu64 " %s measured\n", verdict->cells_measured,
-            verdict->cells_possible, run->mode == FS_MODE_SELF_TEST ? "paths" : "cells");
+    if (verdict->pattern)
+        fprintf(stream, "%u of %u ports tested\n", verdict->pattern->ports_tested,
+                verdict->pattern->ports_usable);
+    else
+        fprintf(stream, "%" PRIu64 " of %" PRIu64 " %s measured\n", verdict->cells_measured,
+                verdict->cells_possible, run->mode == FS_MODE_SELF_TEST ? "paths" : "cells");
     print_rates(verdict, run, stream);
-    if (run->mode != FS_MODE_SELF_TEST)
+    if (verdict->pattern)
+        fs_pattern_print(verdict->pattern, run, stream);
+    else if (run->mode != FS_MODE_SELF_TEST)
         print_cable_coverage(&verdict->cables, stream);
 }
 

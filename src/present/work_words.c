@@ -21,6 +21,7 @@ static const char *const cause_actions[FS_CAUSE_RECORDED + 1] = {
     [FS_CAUSE_LINK_FLAP] = "Reseat or swap cable and optics",
     [FS_CAUSE_SLOW_RECEIVER] = "Check the card's PCIe path",
     [FS_CAUSE_LOSSY_PRIORITY] = "Use a traffic class with PFC",
+    [FS_CAUSE_PFC_HEADROOM] = "Give the lossless class more headroom",
     [FS_CAUSE_PACKET_LOSS] = "Read the switch port's counters",
     [FS_CAUSE_CONGESTION] = "Check the switches, not the nodes",
 };

@@ -63,12 +63,14 @@ static void list_node(struct maker *maker, uint32_t index)
                                .rail = FS_NONE,
                                .name = keep_text(maker, node->name),
                                .slurm_name = keep_text(maker, node->slurm_name),
+                               .leaf = keep_text(maker, node->leaf),
                                .usable = node->state == FS_NODE_OK,
                                .broken = node->state == FS_NODE_UNUSABLE ||
                                          node->state == FS_NODE_UNRESPONSIVE};
     maker->of_node[index] = add_sighting(maker, seen);
     maker->digest->head.listed_nodes += node->state != FS_NODE_EXCLUDED;
     seen.kind = FS_SEEN_PORT;
+    seen.leaf = 0;
     for (uint32_t rail = 0; rail < run->rail_count; rail++) {
         const struct fs_port_info *port = &fs_run_port(run, index, rail)->info;
         maker->of_port[index * run->rail_count + rail] = NO_SIGHTING;
@@ -155,8 +157,8 @@ static void take_scores(const struct maker *maker, uint32_t index)
         if (!seen)
             continue;
         seen->score = maker->verdict->scores[index * run->rail_count + rail];
-        seen->tested =
-            node->usable && fs_port_was_tested(run, maker->verdict, index * run->rail_count + rail);
+        seen->tested = node->usable && !maker->verdict->pattern &&
+                       fs_port_was_tested(run, maker->verdict, index * run->rail_count + rail);
         node->tested |= seen->tested;
         node->sitting = fmax(node->sitting, seen->sitting);
         node->read_at = fmax(node->read_at, seen->read_at);
@@ -261,6 +263,9 @@ static bool link_cables(struct maker *maker, const struct fs_finding_cables *nam
 
 static enum fs_claim_scope link_finding(struct maker *maker, const struct fs_finding *finding)
 {
+    /* A pattern's findings are the fabric's, whichever port they name. */
+    if (maker->verdict->pattern && finding->list == FS_FABRIC)
+        return FS_CLAIM_RUN;
     if (finding->list == FS_FABRIC && link_cables(maker, &finding->cables))
         return FS_CLAIM_CABLE;
     link_node(maker, finding, finding->node);

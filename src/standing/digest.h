@@ -95,6 +95,11 @@ static inline const char *fs_digest_text(const struct fs_digest *digest, fs_text
     return digest->text + offset;
 }
 
+static inline bool fs_is_whole_sweep(const struct fs_catalog_entry *run)
+{
+    return !fs_mode_is_recheck(run->mode) && run->pattern == FS_TRAFFIC_PAIRS;
+}
+
 /* Under --verify full a port is tested, but has no rate. */
 static inline bool fs_sighting_is_rated(const struct fs_sighting *seen)
 {

@@ -205,8 +205,7 @@ static void decide(struct fs_standing *standing, const struct fs_fault *fault, s
 static const struct fs_digest *last_whole_run(const struct fs_standing *standing)
 {
     for (size_t i = 0; i < standing->run_count; i++)
-        if (standing->runs[i]->head.run.finished &&
-            !fs_mode_is_recheck(standing->runs[i]->head.run.mode))
+        if (standing->runs[i]->head.run.finished && fs_is_whole_sweep(&standing->runs[i]->head.run))
             return standing->runs[i];
     return standing->latest;
 }
@@ -247,7 +246,8 @@ static bool fault_stands(struct fs_standing *standing, size_t kept, struct fs_fa
     }
     fault->ack = fs_ack_covering(standing, &(struct fs_look){.run = fault->run, .claim = claim});
     if (claim->link_count == 0)
-        return fault->run == last_whole_run(standing);
+        return fault->run->head.run.pattern != FS_TRAFFIC_PAIRS ||
+               fault->run == last_whole_run(standing);
     return 2 * left > claim->link_count && !repeats_kept_fault(standing, kept, fault);
 }
 

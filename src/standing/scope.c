@@ -12,7 +12,7 @@ static int find_chosen(const struct fs_scope *scope, const struct fs_standing *s
                                fs_standing_slurm_name(standing, part));
 }
 
-static const char *leaf_of(const struct fs_standing *standing, int part)
+const char *fs_standing_leaf(const struct fs_standing *standing, int part)
 {
     for (int at = standing->parts[part].first_sighting; at != FS_NONE;
          at = standing->looks[at].next)
@@ -28,7 +28,7 @@ bool fs_scope_place(struct fs_scope *scope, const struct fs_standing *standing)
         const struct fs_sighting *seen = fs_last_listed(standing, part)->seen;
         if (seen->kind != FS_SEEN_PORT)
             continue;
-        const char *leaf = leaf_of(standing, part);
+        const char *leaf = fs_standing_leaf(standing, part);
         bool chosen = find_chosen(scope, standing, part) >= 0;
         scope->leaves_unknown |= chosen && !leaf;
         if (!leaf)

@@ -324,8 +324,11 @@ static bool may_release(struct soak *soak)
     int blamed_by =
         fs_name_index(fs_source_names, FS_SOURCE_COUNT, fs_json_text(soak->record, "source"));
     double cordoned_at = number_at(soak->record, "cordoned_at");
-    if (!fs_source_can_clear(run->source,
-                             blamed_by < 0 ? FS_SOURCE_HARDWARE : (enum fs_source)blamed_by))
+    if (fs_run_pattern(run) != FS_TRAFFIC_PAIRS)
+        add_fault(soak, "only a soak of pairs can clear it, and this run's pattern is %s",
+                  fs_run_kind_name(run));
+    else if (!fs_source_can_clear(run->source,
+                                  blamed_by < 0 ? FS_SOURCE_HARDWARE : (enum fs_source)blamed_by))
         add_fault(soak, "RDMA found it bad, so a %s run cannot clear it",
                   fs_source_names[run->source]);
     else if (!fs_memory_can_clear(fs_run_memory(run), recorded_memory(soak)))

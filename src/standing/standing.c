@@ -151,8 +151,8 @@ static bool add_run(struct fs_standing *standing, struct fs_digest *run, struct 
         return FS_NO_MEMORY(error);
     }
     standing->runs[standing->run_count++] = run;
-    if (!standing->latest || (fs_mode_is_recheck(standing->latest->head.run.mode) &&
-                              !fs_mode_is_recheck(run->head.run.mode)))
+    if (!standing->latest ||
+        (!fs_is_whole_sweep(&standing->latest->head.run) && fs_is_whole_sweep(&run->head.run)))
         standing->latest = run;
     int *parts = fs_parts_match(standing, run);
     bool done = parts && fs_parts_add(standing, run, parts);
@@ -163,7 +163,8 @@ static bool add_run(struct fs_standing *standing, struct fs_digest *run, struct 
 static bool visit(struct walk *walk, const struct fs_catalog_entry *entry, struct fs_error *error)
 {
     struct fs_standing *standing = walk->standing;
-    bool wanted = entry->id == walk->request->wanted_run;
+    bool named = entry->id == walk->request->wanted_run;
+    bool wanted = named || entry->pattern != FS_TRAFFIC_PAIRS;
     struct fs_digest *digest = take_from_cache(walk, entry);
     bool known = digest || is_live(entry);
     bool overtaken = !wanted && was_passed_over(walk, entry);
@@ -181,7 +182,7 @@ static bool visit(struct walk *walk, const struct fs_catalog_entry *entry, struc
     }
     walk->learned |= !known;
     digest = digest ? digest : judge(walk, entry, error);
-    if (wanted)
+    if (named)
         standing->wanted = digest;
     return digest && add_run(standing, digest, error);
 }
@@ -201,6 +202,7 @@ static void choose_runs(struct walk *walk)
     }
     real = real == FS_NONE ? any_real : real;
     size_t kept = 0;
+    bool superseded[FS_TRAFFIC_PATTERN_COUNT] = {false}; /* a pattern's last finished run stands */
     walk->whole = real == any_real;
     for (size_t i = 0; i < standing->catalog_count; i++) {
         const struct fs_catalog_entry *entry = &standing->catalog[i];
@@ -210,8 +212,10 @@ static void choose_runs(struct walk *walk)
                         (request->as_of > 0 && entry->started_at > request->as_of) ||
                         request->ignored_sources & (1U << entry->source | 1U << entry->origin);
         walk->whole &= !left_out;
-        if (!left_out)
-            standing->catalog[kept++] = *entry;
+        if (left_out || (superseded[entry->pattern] && entry->id != leading))
+            continue;
+        superseded[entry->pattern] |= entry->pattern != FS_TRAFFIC_PAIRS && entry->finished;
+        standing->catalog[kept++] = *entry;
     }
     standing->catalog_count = kept;
 }

@@ -98,6 +98,9 @@ static inline const char *fs_look_device(const struct fs_look *look)
                           look->seen->device ? look->seen->device : look->seen->interface);
 }
 
+/* A port's leaf, or a node's first, from the last run that knew it; else NULL. */
+const char *fs_standing_leaf(const struct fs_standing *standing, int part);
+
 /* Slurm's name for the part's node, from the last run that knew it; else "". */
 const char *fs_standing_slurm_name(const struct fs_standing *standing, int part);
 

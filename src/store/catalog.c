@@ -21,6 +21,7 @@ static bool take_entry(void *context, sqlite3_stmt *row, struct fs_error *error)
     int source = FS_SQL_NAME(row, 1, fs_source_names);
     int origin = FS_SQL_NAME(row, 2, fs_source_names);
     int mode = FS_SQL_NAME(row, 3, fs_mode_names);
+    int pattern = FS_SQL_NAME(row, 11, fs_traffic_pattern_names);
     if (source < 0 || mode < 0)
         return fs_sql_damaged(catalog->store, "runs", error);
     if (!FS_RESERVE(catalog->entries, catalog->capacity, catalog->count + 1))
@@ -31,6 +32,7 @@ static bool take_entry(void *context, sqlite3_stmt *row, struct fs_error *error)
                                      .mode = (enum fs_mode)mode,
                                      .memory = sqlite3_column_int(row, 10) ? FS_MEMORY_GPU
                                                                            : FS_MEMORY_HOST,
+                                     .pattern = (enum fs_traffic_pattern)FS_MAX(pattern, 0),
                                      .finished = sqlite3_column_int(row, 4) != 0,
                                      .started_at = sqlite3_column_double(row, 5),
                                      .measured_at = sqlite3_column_double(row, 6),
@@ -60,7 +62,8 @@ bool fs_store_catalog(struct fs_store *store, struct fs_catalog_entry **entries,
             "SELECT id, source, CASE source WHEN 'import' THEN (SELECT value FROM settings "
             "WHERE run = id AND name = 'import-source') END, mode, finished, started_at, "
             "measured_at, node_count, rail_count, writer, EXISTS (SELECT 1 FROM settings "
-            "WHERE run = id AND name = 'memory' AND value = 'gpu') FROM runs WHERE mode != 'watch'",
+            "WHERE run = id AND name = 'memory' AND value = 'gpu'), (SELECT value FROM settings "
+            "WHERE run = id AND name = 'pattern') FROM runs WHERE mode != 'watch'",
             0, take_entry, &catalog, error)) {
         free(catalog.entries);
         return false;
@@ -77,6 +80,16 @@ static bool is_number(const char *text, double *value)
     char *end;
     *value = strtod(text, &end);
     return end != text && !*end && isfinite(*value);
+}
+
+bool fs_store_find_pairs(struct fs_store *store, int64_t *run_id, struct fs_error *error)
+{
+    *run_id = FS_NEWEST_RUN;
+    return fs_sql_integer(
+        store,
+        "SELECT ifnull(max(id), 0) FROM runs WHERE mode != 'watch' AND id NOT IN (SELECT run FROM "
+        "settings WHERE name = 'pattern' AND value != 'pairs')",
+        run_id, error);
 }
 
 bool fs_label_check(const char *label, struct fs_error *error)

@@ -10,6 +10,7 @@ struct fs_catalog_entry {
     enum fs_source origin; /* for an import of an export, what first measured it; else the source */
     enum fs_mode mode;
     enum fs_memory_kind memory;
+    enum fs_traffic_pattern pattern;
     bool finished;
     double started_at, measured_at;
     uint32_t node_count, rail_count;
@@ -25,6 +26,9 @@ bool fs_store_find_run(struct fs_store *store, const char *name, int64_t *run_id
                        struct fs_error *error);
 
 #define FS_LABEL_HELP "a name for the run, which readers take in place of its number"
+
+/* The run of pairs that was stored last, or FS_NEWEST_RUN if there is none. */
+bool fs_store_find_pairs(struct fs_store *store, int64_t *run_id, struct fs_error *error);
 
 /* Refuses a --label that could not be told from a run's number, or not be shown. */
 bool fs_label_check(const char *label, struct fs_error *error);

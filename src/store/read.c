@@ -70,8 +70,10 @@ static bool take_node(void *context, sqlite3_stmt *row, struct fs_error *error)
     node->target = sqlite3_column_int(row, 7) != 0;
     FS_COPY(node->cause, fs_sql_text(row, 8));
     FS_COPY(node->detail, fs_sql_text(row, 9));
-    if (loader->store->format >= 2)
+    if (loader->store->format >= 2) {
         FS_COPY(node->slurm_name, fs_sql_text(row, 10));
+        node->rank = fs_sql_index(row, 11, INT32_MAX);
+    }
     return true;
 }
 
@@ -350,8 +352,11 @@ static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *erro
         FS_COPY(reading.error, fs_sql_text(row, 11));
     struct fs_flow flows[FS_MAX_FLOWS];
     if (scan->with_flows) {
+        int dst_rail = fs_sql_index(row, 13, scan->run->rail_count);
+        reading.rail_xor = (uint8_t)(rail ^ dst_rail);
         const uint8_t *packed = sqlite3_column_blob(row, 12);
-        if (!fs_flows_unpack(packed, (size_t)sqlite3_column_bytes(row, 12), &reading, flows))
+        if (dst_rail < 0 ||
+            !fs_flows_unpack(packed, (size_t)sqlite3_column_bytes(row, 12), &reading, flows))
             return fs_sql_damaged(scan->store, "cells", error);
     }
     size_t at = scan->rows.reading_count;
@@ -370,8 +375,10 @@ static bool take_reading(struct scan *scan, uint32_t step, struct fs_error *erro
 static bool scan_readings(struct scan *scan, uint32_t step, uint32_t end, struct fs_error *error)
 {
     scan->take = take_reading;
-    scan->query = fs_sql_prepare(
-        scan->store, scan->with_flows ? READING_QUERY(", flows") : READING_QUERY(""), error);
+    scan->query = fs_sql_prepare(scan->store,
+                                 scan->with_flows ? READING_QUERY(", flows, ifnull(dst_rail, rail)")
+                                                  : READING_QUERY(""),
+                                 error);
     return scan->query && run_scan(scan, step, FS_MIN(end, (uint32_t)scan->run->step_count), error);
 }
 
@@ -443,7 +450,7 @@ static bool keep_cell(void *run, uint32_t step, const struct fs_reading *reading
     return fs_run_add_cell(run, step, reading) || FS_NO_MEMORY(error);
 }
 
-/* Flows are costly to unpack, and only the steps on chosen routes need them. */
+/* Flows are costly to unpack, and only chosen routes and patterns need them. */
 static bool load_readings(struct fs_store *store, struct fs_run *run, struct fs_error *error)
 {
     uint32_t end = 0;
@@ -454,7 +461,8 @@ static bool load_readings(struct fs_store *store, struct fs_run *run, struct fs_
             end++;
         struct scan scan = {.store = store,
                             .run = run,
-                            .with_flows = chosen && store->format >= 2,
+                            .with_flows = (chosen || fs_run_pattern(run) != FS_TRAFFIC_PAIRS) &&
+                                          store->format >= 2,
                             .visit_reading = keep_cell,
                             .context = run};
         if (!scan_readings(&scan, first, end, error))

@@ -72,7 +72,7 @@ typedef bool fs_counter_visitor(void *context, const struct fs_counter *counter,
 bool fs_store_scan_readings(struct fs_store *store, const struct fs_run *run,
                             fs_reading_visitor *visit, void *context, struct fs_error *error);
 
-/* The same with each reading's flows, for the steps in [first_step, end_step). */
+/* The same with each reading's flows and far rail, for the steps in [first_step, end_step). */
 bool fs_store_scan_flows(struct fs_store *store, const struct fs_run *run, uint32_t first_step,
                          uint32_t end_step, fs_reading_visitor *visit, void *context,
                          struct fs_error *error);

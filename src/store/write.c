@@ -37,13 +37,13 @@ static bool write_settings(struct fs_store *store, const struct fs_run *run, str
 static bool write_nodes(struct fs_store *store, const struct fs_run *run, struct fs_error *error)
 {
     sqlite3_stmt *insert =
-        fs_sql_prepare(store, "REPLACE INTO nodes VALUES (?,?,?,?,?,?,?,?,?,?,?)", error);
+        fs_sql_prepare(store, "REPLACE INTO nodes VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", error);
     bool done = insert != NULL;
     for (uint32_t i = 0; done && i < run->node_count; i++) {
         const struct fs_node *node = &run->nodes[i];
-        fs_sql_bind(insert, "iutTTTtuTTT", run->id, i, node->name, node->kubernetes_name,
+        fs_sql_bind(insert, "iutTTTtuTTTi", run->id, i, node->name, node->kubernetes_name,
                     node->addresses, node->leaf, fs_node_state_names[node->state], node->target,
-                    node->cause, node->detail, node->slurm_name);
+                    node->cause, node->detail, node->slurm_name, (int64_t)node->rank);
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);
@@ -203,7 +203,7 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
     sqlite3_stmt *insert = fs_sql_prepare(
         store,
         "INSERT INTO cells VALUES (?1,?2,?3,?4,?5,?6,?7,"
-        "CASE WHEN ?9 THEN ?8 END,?9,CASE WHEN ?9 THEN nullif(?10,-1) END,?,?,?,?,?)",
+        "CASE WHEN ?9 THEN ?8 END,?9,CASE WHEN ?9 THEN nullif(?10,-1) END,?,?,?,?,?,?)",
         error);
     bool done = insert != NULL;
     uint8_t flows[FS_PACKED_FLOWS_SIZE];
@@ -216,6 +216,10 @@ static bool write_readings(struct fs_store *store, int64_t run_id,
                     cell->latency_ns, cell->latency_p99_ns, cell->flow_label, cell->error);
         size_t length = fs_flows_pack(cell, flows);
         sqlite3_bind_blob(insert, 15, length ? flows : NULL, (int)length, SQLITE_STATIC);
+        if (cell->rail_xor)
+            sqlite3_bind_int(insert, 16, cell->rail ^ cell->rail_xor);
+        else
+            sqlite3_bind_null(insert, 16);
         done = fs_sql_run(store, insert, error);
     }
     sqlite3_finalize(insert);

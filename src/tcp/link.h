@@ -30,6 +30,7 @@ struct fs_tcp_link {
     size_t stream_count;
     struct fs_tcp_stream streams[FS_MAX_QPS + 1]; /* the one after the last carries pings */
     struct fs_pace pace, peer_pace;               /* the second as we can tell from what arrives */
+    size_t segment;                               /* where the window is set beforehand; else 0 */
     size_t sink_filled;
 };
 

@@ -101,7 +101,7 @@ static size_t receive_some(struct fs_tcp_link *link, struct fs_tcp_stream *strea
         return 0;
     /* On a slow link a stream's share is a segment or two, which a delayed ACK would hold up. */
     int on = 1;
-    if (length < SMALL_READ)
+    if (length < SMALL_READ && link->pace.least_window / link->stream_count < SMALL_READ)
         setsockopt(stream->socket, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
     size_t end = at + (size_t)length;
     stream->received += (size_t)length;
@@ -129,7 +129,13 @@ static size_t send_some(struct fs_tcp_link *link, struct fs_tcp_stream *stream, 
     if (unacknowledged > share - share / 4 || !fs_link_may_send(&link->base))
         return 0;
     size_t at = stream->sent % FS_TCP_BUFFER_SIZE;
-    size_t wanted = FS_MIN(share - unacknowledged, FS_TCP_BUFFER_SIZE - at);
+    size_t wanted = share - unacknowledged;
+    /* Many senders with small shares would spend their receiver's link on headers. */
+    if (link->segment > 0 && wanted < link->segment && unacknowledged > 0)
+        return 0;
+    if (link->segment > 0 && wanted > link->segment)
+        wanted -= wanted % link->segment;
+    wanted = FS_MIN(wanted, FS_TCP_BUFFER_SIZE - at);
     if (link->endpoint->options->size > 0)
         wanted = FS_MIN(wanted, (size_t)link->endpoint->options->size);
     ssize_t length = send(stream->socket, link->endpoint->source + at, wanted, MSG_NOSIGNAL);
@@ -189,6 +195,15 @@ static uint64_t refill_interval(const struct fs_pace *pace)
     return FS_CLAMP(window_time / 16, 100 * FS_MICROSECOND, 5 * FS_MILLISECOND);
 }
 
+static size_t segment_size(const struct fs_tcp_link *link)
+{
+    int size = 0;
+    socklen_t length = sizeof size;
+    return getsockopt(link->streams[0].socket, IPPROTO_TCP, TCP_MAXSEG, &size, &length) == 0
+               ? (size_t)size
+               : 0;
+}
+
 static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_wakeup *wakeup,
                  uint64_t until)
 {
@@ -199,6 +214,7 @@ static void pump(struct fs_link *base, struct fs_meter *meter, const struct fs_w
         fs_pace_start(&link->pace, WINDOW_SCALE, now);
         link->peer_pace = link->pace;
         fs_pace_offer(&link->pace, base->spec.offered_rate);
+        link->segment = base->spec.offered_rate > 0 ? segment_size(link) : 0;
     }
     for (; now < until && !base->broken && meter->settled == was_settled; now = fs_now()) {
         size_t sent = 0;

@@ -109,6 +109,7 @@ void fs_verdict_destroy(struct fs_verdict *verdict)
     for (size_t i = 0; i < verdict->finding_count; i++)
         fs_finding_clear(&verdict->findings[i]);
     free(verdict->findings);
+    free(verdict->pattern);
     free(verdict->scores);
     free(verdict->groups);
     free(verdict->cables.items);

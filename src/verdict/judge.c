@@ -9,6 +9,7 @@
 #include "topology/fabric_file.h"
 #include "topology/leaf_file.h"
 #include "verdict/cable_case.h"
+#include "verdict/pattern_judge.h"
 #include "verdict/self_test.h"
 #include "verdict/switches.h"
 
@@ -176,6 +177,8 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
 {
     if (run->mode == FS_MODE_SELF_TEST)
         return fs_judge_self_test(run, options, error);
+    if (fs_run_pattern(run) != FS_TRAFFIC_PAIRS)
+        return fs_judge_pattern(store, run, options, error);
     struct hearing hearing = {
         .judge = {.run = run, .options = fs_verdict_options_resolve(options, run)}};
     bool done = (survey_run(&hearing) || FS_NO_MEMORY(error)) &&

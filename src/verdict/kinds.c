@@ -41,6 +41,22 @@ static const char *const kind_names[FS_KIND_COUNT] = {
     [FS_KIND_DEAD_CABLE] = "dead-cable",
     [FS_KIND_HASH_POLARISATION] = "hash-polarisation",
     [FS_KIND_COLLISIONS] = "collisions",
+    [FS_KIND_SLOW_EDGE] = "slow-edge",
+    [FS_KIND_FAILED_EDGE] = "failed-edge",
+    [FS_KIND_SLOW_RING] = "slow-ring",
+    [FS_KIND_SLOW_RING_LEAF] = "slow-ring-leaf",
+    [FS_KIND_INCAST_LOSS] = "incast-loss",
+    [FS_KIND_INCAST_SLOW] = "incast-slow",
+    [FS_KIND_ECN_OFF] = "ecn-off",
+    [FS_KIND_ECN_TOO_EAGER] = "ecn-too-eager",
+    [FS_KIND_CNPS_NOT_HANDLED] = "cnps-not-handled",
+    [FS_KIND_UNFAIR_SHARE] = "unfair-share",
+    [FS_KIND_HEAD_OF_LINE] = "head-of-line-blocking",
+    [FS_KIND_NO_QUEUE] = "no-queue",
+    [FS_KIND_NO_ECN] = "no-ecn",
+    [FS_KIND_NO_ROUTE] = "no-route",
+    [FS_KIND_SLOW_CROSS_RAIL] = "slow-cross-rail",
+    [FS_KIND_SEPARATE_RAILS] = "separate-rails",
     [FS_KIND_DOWN] = "down",
     [FS_KIND_BUSY] = "busy",
     [FS_KIND_UNUSABLE] = "unusable",
@@ -105,6 +121,10 @@ static const struct {
                                  "Set --traffic-class or NCCL_IB_TC to a class that maps to a PFC "
                                  "priority, and check the trust mode and PFC settings of the "
                                  "port and its switch."},
+    [FS_CAUSE_PFC_HEADROOM] =
+        {"pfc-headroom",
+         "Packets are dropped although senders are paused. Give the switch's lossless class the "
+         "headroom that its cables' length calls for, and check that every hop honours PFC."},
     [FS_CAUSE_PACKET_LOSS] = {"packet-loss",
                               "Read the switch port's error and drop counters: CRC errors there "
                               "mean the cable or an optic, and drops mean buffer or PFC settings."},

@@ -53,6 +53,24 @@ enum fs_kind {
     FS_KIND_HASH_POLARISATION,
     FS_KIND_COLLISIONS,
 
+    /* Of the fabric, under a pattern */
+    FS_KIND_SLOW_EDGE,
+    FS_KIND_FAILED_EDGE,
+    FS_KIND_SLOW_RING,
+    FS_KIND_SLOW_RING_LEAF,
+    FS_KIND_INCAST_LOSS,
+    FS_KIND_INCAST_SLOW,
+    FS_KIND_ECN_OFF,
+    FS_KIND_ECN_TOO_EAGER,
+    FS_KIND_CNPS_NOT_HANDLED,
+    FS_KIND_UNFAIR_SHARE,
+    FS_KIND_HEAD_OF_LINE,
+    FS_KIND_NO_QUEUE,
+    FS_KIND_NO_ECN,
+    FS_KIND_NO_ROUTE,
+    FS_KIND_SLOW_CROSS_RAIL,
+    FS_KIND_SEPARATE_RAILS,
+
     /* Of the set-up */
     FS_KIND_DOWN,
     FS_KIND_BUSY,
@@ -98,6 +116,7 @@ enum fs_cause {
     FS_CAUSE_LINK_FLAP,
     FS_CAUSE_SLOW_RECEIVER,
     FS_CAUSE_LOSSY_PRIORITY,
+    FS_CAUSE_PFC_HEADROOM,
     FS_CAUSE_PACKET_LOSS,
     FS_CAUSE_CONGESTION,
     FS_CAUSE_GPU_PATH, /* shown by a retest, so it overrules what counters suggest */

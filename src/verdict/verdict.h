@@ -7,6 +7,7 @@
 #include "topology/leaf_names.h"
 #include "verdict/cables.h"
 #include "verdict/kinds.h"
+#include "verdict/pattern.h"
 
 enum fs_baseline_rule {
     FS_BASELINE_AUTO, /* the run's own rule, else the robust one */
@@ -73,8 +74,9 @@ struct fs_finding_inside {
 struct fs_finding {
     enum fs_finding_list list;
     enum fs_kind kind;
-    int node, rail; /* FS_NONE where it is about no single one */
-    int peer;       /* the far end of a path, or FS_NONE */
+    int node, rail;     /* FS_NONE where it is about no single one */
+    int peer;           /* the far end of a path, or FS_NONE */
+    uint32_t far_rails; /* a bit for each, in a finding about traffic between rails */
     enum fs_direction direction;
     double gbps, baseline_gbps; /* NAN where unknown */
     double began_at, ended_at;  /* Unix seconds, by the switches' counters; 0 where unknown */
@@ -106,7 +108,8 @@ struct fs_verdict {
     struct fs_finding *findings;
     size_t finding_count, finding_capacity;
     uint64_t cells_measured, cells_possible;
-    uint32_t topology_nodes; /* that the topology gives a leaf */
+    struct fs_pattern_result *pattern; /* NULL for a run of pairs */
+    uint32_t topology_nodes;           /* that the topology gives a leaf */
     struct fs_verdict_cables cables;
     size_t switches_asked, switches_read;
     struct fs_port_score *scores;           /* indexed like run->ports */

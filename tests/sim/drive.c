@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "plan/window.h"
 #include "tests/sim/network.h"
+#include "tests/sim/patterns.h"
 
 struct driver {
     struct sim_fabric *fabric;
@@ -98,21 +99,32 @@ static void abandon(struct fs_step_result *result)
     }
 }
 
+static bool measure_step(struct driver *driver, struct fs_error *error)
+{
+    struct fs_step_result *result = &driver->result;
+    result->reading_count = result->counter_count = result->trace_count = 0;
+    if (result->step.pattern != FS_TRAFFIC_PAIRS)
+        return sim_measure_pattern(driver->fabric, driver->timing, &driver->options,
+                                   &driver->running, driver->run, result, error);
+    if (!check_plan(driver, error))
+        return false;
+    return (result->step.phase == FS_PHASE_TRACE
+                ? sim_trace(driver->fabric, &driver->running, driver->account->seconds, result)
+                : sim_measure(driver->fabric, driver->timing, &driver->running, driver->run,
+                              result)) ||
+           FS_NO_MEMORY(error);
+}
+
 static bool run_step(struct driver *driver, struct fs_error *error)
 {
     const struct fs_step *step = &driver->running.step;
-    driver->fabric->progress =
-        step->phase == FS_PHASE_SWEEP ? fmin((step->id + 0.5) / driver->sweep_steps, 0.99) : 1;
+    if (step->phase != FS_PHASE_BASELINE)
+        driver->fabric->progress =
+            step->phase == FS_PHASE_SWEEP ? fmin((step->id + 0.5) / driver->sweep_steps, 0.99) : 1;
     notice_dropouts(driver);
     driver->result.step = *step;
-    if (!check_plan(driver, error))
+    if (!measure_step(driver, error))
         return false;
-    struct fs_step_result *result = &driver->result;
-    result->reading_count = result->counter_count = result->trace_count = 0;
-    if (!(step->phase == FS_PHASE_TRACE
-              ? sim_trace(driver->fabric, &driver->running, driver->account->seconds, result)
-              : sim_measure(driver->fabric, driver->timing, &driver->running, driver->run, result)))
-        return FS_NO_MEMORY(error);
     account_for_step(driver);
     if (driver->timing->abandon_every && (step->id + 1) % driver->timing->abandon_every == 0)
         abandon(&driver->result);
@@ -155,6 +167,7 @@ void sim_expect_times(const struct sim_timing *timing, struct fs_plan_options *o
     uint64_t fixed = fs_nanoseconds(timing->duration);
     uint64_t sweep = fixed ? fixed : FS_WINDOW_SHORTEST;
     uint64_t retest = fixed ? fixed : fs_window_of_retests(timing->cables);
+    options->window_seconds = timing->duration;
     options->step_seconds = fs_seconds(sweep + fs_window_warm_up(sweep)) + timing->overhead;
     options->retest_seconds = fs_seconds(retest + fs_window_warm_up(retest)) + timing->overhead;
 }

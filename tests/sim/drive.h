@@ -5,6 +5,12 @@
 #include "store/store.h"
 #include "tests/sim/fabric.h"
 
+struct sim_patterns {
+    int pattern; /* enum fs_traffic_pattern */
+    int64_t senders;
+    const char *qos, *crossings; /* lists of faults */
+};
+
 struct sim_timing {
     double duration;       /* of a window; 0 for adaptive ones */
     double overhead;       /* between steps */
@@ -13,6 +19,7 @@ struct sim_timing {
     int64_t abandon_every; /* steps; 0 for never */
     bool paced;            /* --verify full */
     bool counters;
+    struct sim_patterns patterns;
     bool cables; /* --cables */
 };
 

@@ -7,6 +7,7 @@
 #include "tests/sim/cable_score.h"
 #include "tests/sim/network.h"
 #include "tests/sim/options.h"
+#include "tests/sim/patterns.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/score.h"
 #include "topology/fabric_file.h"
@@ -57,7 +58,8 @@ static struct fs_run *start_run(struct simulation *simulation, struct sim_scenar
     if (done) {
         run->mode = scenario->mode;
         run->started_at = fs_wall_time() - options->age;
-        done = (fs_facts_set(&run->settings, "duration", "%g", options->timing.duration) &&
+        done = (sim_set_pattern(run, &options->timing.patterns) &&
+                fs_facts_set(&run->settings, "duration", "%g", options->timing.duration) &&
                 fs_facts_set(&run->settings, "soak", "%g", scenario->soak_seconds) &&
                 fs_facts_set(&run->settings, "qps", "%d", (int)fabric->shape.qps) &&
                 fs_facts_set(&run->settings, "threshold", "%g", options->verdict.threshold)) ||

@@ -40,12 +40,14 @@ static void open_streams(struct step *step, const struct fs_step_plan *plan,
             if (!(pair->directions & direction))
                 continue;
             struct sim_stream *stream = &step->streams[step->count++];
-            *stream = (struct sim_stream){.src = direction == FS_A_TO_B ? pair->a : pair->b,
-                                          .dst = direction == FS_A_TO_B ? pair->b : pair->a,
-                                          .rail = pair->rail,
-                                          .duplex = pair->directions == FS_DUPLEX,
-                                          .chosen = pair->label != 0,
-                                          .flow_label = pair->label ? pair->label : label};
+            *stream = (struct sim_stream){
+                .src = direction == FS_A_TO_B ? pair->a : pair->b,
+                .dst = direction == FS_A_TO_B ? pair->b : pair->a,
+                .rail = pair->rail,
+                .duplex = pair->directions == FS_DUPLEX ||
+                          (plan->step.pattern == FS_TRAFFIC_RING && pair->gbps > 0),
+                .chosen = pair->label != 0,
+                .flow_label = pair->label ? pair->label : label};
             sim_connect(step->fabric, stream);
         }
     }

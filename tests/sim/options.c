@@ -93,6 +93,14 @@ static const struct fs_option cable_options[] = {
 };
 
 static const struct fs_option run_options[] = {
+    VALUE("pattern", CHOICE, timing.patterns.pattern, "pairs|ring|incast|cross-rail", 0, 0, NULL,
+          "who writes to whom"),
+    VALUE("senders", INTEGER, timing.patterns.senders, "N", 2, FS_MAX_PEERS, "4", "of an incast"),
+    VALUE("qos", TEXT, timing.patterns.qos, "SETTING[:NODE],...", 0, 0, NULL,
+          "no-pfc, no-headroom, ecn-off, ecn-eager, ecn-late, deep-buffer, no-cnps, cnps-lost, "
+          "ignores-cnps or timid"),
+    VALUE("crossings", TEXT, timing.patterns.crossings, "RAIL:RAIL:FACTOR[:NODE],...", 0, 0, NULL,
+          "what is left between two rails, each of which may be 'all'"),
     VALUE("db", TEXT, db, "FILE", 0, 0, NULL, "add the run to this database"),
     VALUE("age", SECONDS, age, "TIME", 0, 1e9, "0", "how long ago the run started"),
     VALUE("duration", SECONDS, timing.duration, "TIME", 0.01, 3600, "0",
