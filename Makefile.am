@@ -1,11 +1,11 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) \
 	$(CAIRO_CFLAGS) $(MPI_CFLAGS) $(IBVERBS_CFLAGS) $(RDMACM_CFLAGS) $(MNL_CFLAGS) \
-	$(HWLOC_CFLAGS) $(EXPAT_CFLAGS) $(YAML_CFLAGS) $(CMOCKA_CFLAGS)
+	$(HWLOC_CFLAGS) $(EXPAT_CFLAGS) $(YAML_CFLAGS) $(CGRAPH_CFLAGS) $(CMOCKA_CFLAGS)
 # Bounded copies into fixed fields cut long text on purpose.
 AM_CFLAGS = $(FS_CFLAGS) -Wno-format-truncation
 
 # libcore needs no MPI, verbs or cairo. libhost reads and drives this machine's ports.
-CORE_LIBS = libcore.a $(SQLITE_LIBS) $(JANSSON_LIBS) $(YAML_LIBS) -lcsv -lm
+CORE_LIBS = libcore.a $(SQLITE_LIBS) $(JANSSON_LIBS) $(YAML_LIBS) $(CGRAPH_LIBS) -lcsv -lm
 HOST_LIBS = libhost.a $(MNL_LIBS) $(HWLOC_LIBS) $(EXPAT_LIBS) -ldl $(CORE_LIBS)
 RENDER_LIBS = librender.a $(CAIRO_LIBS) $(CORE_LIBS)
 UNIT_LIBS = $(CMOCKA_LIBS) $(CORE_LIBS)

@@ -29,6 +29,7 @@ FS_REQUIRE([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev])
 FS_REQUIRE([CAIRO], [cairo >= 1.16 fontconfig], [libcairo2-dev])
 FS_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 FS_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
+FS_REQUIRE([CGRAPH], [libcgraph], [libgraphviz-dev])
 AC_CHECK_HEADER([csv.h], [], [AC_MSG_ERROR([libcsv not found: install the package libcsv-dev])])
 
 AS_IF([test "x$enable_sweep" = xyes], [

@@ -76,7 +76,8 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
             supervisor.watch = switches.Watch(reader, options.switch_words(), database, scratch)
             if cabling := stack.enter_context(supervisor.watch.running()):
                 request.offer_cabling(str(cabling))
-        return supervisor.run()
+        code = supervisor.run()
+    return code
 
 
 def main(words: list[str], programs: Path, version: str) -> int:

@@ -20,7 +20,7 @@
 #define STEADY_DB 0.7F
 #define DARK_DBM (-30)
 #define HOT_CELSIUS 75
-#define READS_FOR_OPTICS 6 /* they are read every fourth time, and one reading is a spike */
+#define READS_FOR_OPTICS 10 /* they are read every fourth time, so this takes three readings */
 
 struct gauge {
     double at; /* of its last sample; 0 before the first */

@@ -105,6 +105,10 @@ struct fs_port_info {
     char detail[FS_DETAIL_SIZE];
 };
 
+/* Facts of a port: its LLDP neighbour. */
+#define FS_FACT_SWITCH "switch"
+#define FS_FACT_SWITCH_PORT "switch_port"
+
 struct fs_port {
     struct fs_port_info info;
     struct fs_facts facts;

@@ -243,7 +243,8 @@ bool fs_inventory_settings(struct fs_inventory *inventory, struct fs_meters *met
                  set_mode(inventory, meters, "link_pause", link_pause) &&
                  look_at_pfc(inventory, meters) && look_at_card(inventory, meters) &&
                  look_at_counters(inventory, meters) &&
-                 (!inventory->looks || look_at_traffic(inventory, meters));
+                 (inventory->looks ? look_at_traffic(inventory, meters)
+                                   : fs_inventory_neighbours(inventory, &meters->layout));
     inventory->looks++;
     return taken;
 }

@@ -25,6 +25,7 @@ bool fs_inventory_modules(struct fs_inventory *inventory, struct fs_meters *mete
 
 /* Their parts. */
 bool fs_inventory_role(struct fs_inventory *inventory, const struct fs_layout *layout);
+bool fs_inventory_neighbours(struct fs_inventory *inventory, const struct fs_layout *layout);
 bool fs_inventory_pcie(struct fs_inventory *inventory, const char *card);
 bool fs_inventory_module(struct fs_inventory *inventory, struct fs_meters *meters, size_t member);
 

@@ -63,7 +63,7 @@ static bool add_targets(struct joiner *joiner, struct fs_target *targets, struct
         const struct fs_view_head *head = &joiner->views[i].head;
         const char *name = *head->name ? head->name : targets[i].address;
         done = learn(joiner, name, (int)i) && learn(joiner, short_name(name).text, (int)i) &&
-               learn(joiner, head->chassis, (int)i);
+               learn(joiner, head->chassis, (int)i) && learn(joiner, targets[i].address, (int)i);
     }
     if (!done)
         return FS_NO_MEMORY(error);
@@ -185,7 +185,11 @@ static bool plug_by_address(struct joiner *joiner, const struct fs_seen_port *ne
     }
     char name[64];
     fs_address_text(plug->address, name);
-    int device = add_stranger(joiner, name, error);
+    int device = recall(joiner, name);
+    if (device == SEVERAL || (device >= 0 && device < (int)joiner->count))
+        return true;
+    if (device < 0)
+        device = add_stranger(joiner, name, error);
     plug->device = (uint32_t)device;
     FS_COPY(plug->port, "nic");
     return device >= 0;

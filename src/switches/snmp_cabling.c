@@ -47,8 +47,9 @@ static bool take_remote(struct fs_snmp_tables *tables, enum fs_column_role role,
                         const struct fs_snmp_cell *cell, struct fs_error *error)
 {
     const char *key = strchr(cell->index, '.');
-    if (!key++)
+    if (!key)
         return true;
+    key++;
     char number[FS_CAPTURE_SIZE];
     fs_copy(number, strcspn(key, ".") + 1, key);
     int local =

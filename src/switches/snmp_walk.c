@@ -49,8 +49,9 @@ static bool explain(const struct fs_snmp_session *session, int code, struct fs_e
     if (code == SNMPERR_BAD_ADDRESS)
         return FS_FAIL(error, "its name does not resolve");
     /* Cut short, since the library adds its last detail in brackets. */
-    const char *text = snmp_api_errstring(code);
-    return FS_FAIL(error, "SNMP: %.*s; check snmp.conf", (int)strcspn(text, "("), text);
+    const char *text = snmp_api_errstring(code), *detail = strstr(text, " (");
+    return FS_FAIL(error, "SNMP: %.*s; check snmp.conf",
+                   (int)(detail ? (size_t)(detail - text) : strlen(text)), text);
 }
 
 /* Takes the request. The caller frees the reply. */

@@ -74,11 +74,13 @@ bool fs_reader_cable(struct fs_fabric_reader *reader, const struct fs_cable *cab
 static bool read_file(struct fs_fabric_reader *reader, const char *path, struct fs_error *error)
 {
     struct fs_textfile *file = fs_textfile_open(path, MAX_FILE_SIZE, error);
-    const char *head = file ? fs_textfile_head(file) : NULL;
-    bool done =
-        file && (fs_is_json(head)              ? fs_read_fabric_json(reader, file, error)
-                 : fs_is_infiniband_dump(head) ? fs_read_infiniband_dump(reader, file, error)
-                                               : fs_read_cable_table(reader, file, error));
+    if (!file)
+        return false;
+    const char *head = fs_textfile_head(file);
+    bool done = fs_is_json(head)              ? fs_read_fabric_json(reader, file, error)
+                : fs_is_infiniband_dump(head) ? fs_read_infiniband_dump(reader, file, error)
+                : fs_is_dot(head)             ? fs_read_dot(reader, file, error)
+                                              : fs_read_cable_table(reader, file, error);
     fs_textfile_close(file);
     return done;
 }

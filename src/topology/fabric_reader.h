@@ -35,6 +35,9 @@ bool fs_reader_cable(struct fs_fabric_reader *reader, const struct fs_cable *cab
 /* Completes the fabric if `done`, and frees what was gathered in any case. */
 bool fs_reader_finish(struct fs_fabric_reader *reader, bool done, struct fs_error *error);
 
+bool fs_is_dot(const char *head);
+bool fs_read_dot(struct fs_fabric_reader *reader, struct fs_textfile *file, struct fs_error *error);
+
 bool fs_is_json(const char *head);
 bool fs_read_fabric_json(struct fs_fabric_reader *reader, struct fs_textfile *file,
                          struct fs_error *error);

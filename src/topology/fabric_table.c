@@ -53,6 +53,47 @@ static bool read_plug(struct fs_fabric_reader *reader, const struct fs_row *row,
     return device >= 0;
 }
 
+static size_t count_items(const char *list)
+{
+    size_t count = *list != '\0';
+    while ((list = strchr(list, ',')) && list++)
+        count++;
+    return count;
+}
+
+/*
+ * NetBox joins a cable's several ends by commas, and lists circuits with no device. Ends are paired
+ * in order. Where they are not as many, as with a breakout, the row does not say which port is
+ * which.
+ */
+static bool read_netbox_row(struct fs_fabric_reader *reader, const struct fs_row *row,
+                            int columns[2][FIELDS], struct fs_error *error)
+{
+    size_t count = count_items(fs_row_field(row, columns[0][PORT]));
+    char *lists[2][2];
+    for (int i = 0; i < 4; i++) {
+        size_t items = count_items(fs_row_field(row, columns[i / 2][i % 2]));
+        if (items == 0 || (items != count && (i % 2 == PORT || items > 1)))
+            return true;
+        lists[i / 2][i % 2] = row->fields[columns[i / 2][i % 2]];
+    }
+    char *fields[2][2] = {{0}};
+    for (size_t item = 0; item < count; item++) {
+        struct fs_cable cable = {0};
+        for (int side = 0; side < 2; side++) {
+            for (int field = 0; field < 2; field++)
+                if (lists[side][field])
+                    fields[side][field] = fs_trim(strsep(&lists[side][field], ","));
+            if (!read_plug(reader, &(struct fs_row){.fields = fields[side], .count = 2},
+                           (const int[]){0, 1, -1}, &cable.ends[side], error))
+                return false;
+        }
+        if (!fs_reader_cable(reader, &cable, error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_rows(struct fs_fabric_reader *reader, struct fs_textfile *file,
                       struct fs_table *table, struct fs_error *error)
 {
@@ -65,6 +106,7 @@ static bool read_rows(struct fs_fabric_reader *reader, struct fs_textfile *file,
                        "or ibroute, nor a table under the header a,a_port,b,b_port",
                        fs_textfile_name(file));
     int columns[2][FIELDS] = {{0}};
+    bool netbox = false;
     struct fs_row row;
     while (fs_table_next(table, &row, error)) {
         if (row.count == 0)
@@ -73,6 +115,10 @@ static bool read_rows(struct fs_fabric_reader *reader, struct fs_textfile *file,
         if (is_header(&row, &row)) {
             for (int i = 0; i < 2 * FIELDS; i++)
                 columns[i % 2][i / 2] = fs_row_find(&row, headings[i % 2][i / 2]);
+            netbox = fs_row_find(&row, "terminationa") >= 0 && columns[0][ADDRESS] < 0;
+        } else if (netbox) {
+            if (!read_netbox_row(reader, &row, columns, error))
+                return fs_textfile_blame(file, row.line, error);
         } else if (!read_plug(reader, &row, columns[0], &cable.ends[0], error) ||
                    !read_plug(reader, &row, columns[1], &cable.ends[1], error) ||
                    !fs_reader_cable(reader, &cable, error)) {

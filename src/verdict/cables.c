@@ -280,6 +280,12 @@ static void name_far_ends(const struct writer *writer)
         if (way >= 0 && writer->wiring->leaves[port] >= 0)
             finding->cables.far_end =
                 fs_cable_end_of(&run->fabric, fs_way_to(&run->fabric, (uint32_t)way));
+        /* What the port heard at the time is newer than any file. */
+        const struct fs_facts *facts = &run->ports[port].facts;
+        if (fs_facts_get(facts, FS_FACT_SWITCH) && fs_facts_get(facts, FS_FACT_SWITCH_PORT)) {
+            FS_COPY(finding->cables.far_end.name, fs_facts_get(facts, FS_FACT_SWITCH));
+            FS_COPY(finding->cables.far_end.port, fs_facts_get(facts, FS_FACT_SWITCH_PORT));
+        }
     }
 }
 

@@ -187,6 +187,8 @@ static struct fs_verdict *hear(struct fs_store *store, const struct fs_run *run,
                 (!with_causes || fs_explain_findings(hearing.known, error)) &&
                 (add_cables(&hearing) || FS_NO_MEMORY(error)) &&
                 (!store || fs_judge_switches(hearing.judge.verdict, store, run, error));
+    if (done)
+        fs_judge_drop_withdrawn(&hearing.judge);
     fs_cable_case_close(&hearing.cables);
     if (done)
         fs_judge_gpu_paths(&hearing.judge);

@@ -140,6 +140,22 @@ static void release_set(const struct fs_switch_case *known, const struct fs_find
     }
 }
 
+/* The two directions of one cable were two sets. Returns the finding that stays. */
+static struct fs_finding *join_findings(struct fs_switch_case *known, struct fs_finding *later,
+                                        int earlier, struct fs_link link)
+{
+    struct fs_finding *kept = &known->verdict->findings[earlier];
+    kept->cables.items->directions |= later->cables.items->directions;
+    later->kind = FS_KIND_WITHDRAWN;
+    later->cables.count = 0;
+    if (link.from != FS_NONE)
+        known->ports[link.from].finding = earlier;
+    if (link.to != FS_NONE)
+        known->ports[link.to].finding = earlier;
+    fs_explain_link(known, kept, link);
+    return kept;
+}
+
 static void narrow(struct fs_switch_case *known, struct fs_finding *finding)
 {
     static const struct {
@@ -163,19 +179,24 @@ static void narrow(struct fs_switch_case *known, struct fs_finding *finding)
     size_t count = finding->cables.count;
     FS_SWITCH_EVIDENCE(known, finding, "%s", finding->summary);
     release_set(known, finding);
-    bool both = known->ports[FS_MAX(link.from, link.to)].is_slow;
+    int earlier = known->ports[FS_MAX(link.from, link.to)].finding;
+    bool both = known->ports[FS_MAX(link.from, link.to)].is_slow ||
+                (is_member(finding, (size_t)member ^ 1) &&
+                 fs_link_is_damaged(known, (struct fs_link){link.to, link.from}));
     if (link.from != FS_NONE)
         fs_finding_take_cable(known, finding, link.from, true, both);
     else
         fs_finding_take_cable(known, finding, link.to, both, true);
     if (known->failed)
         return;
+    FS_COPY(finding->next_step, FS_BAD_CABLE_REMEDY);
+    if (earlier != FS_NONE)
+        finding = join_findings(known, finding, earlier, link);
     const struct fs_cable_mention *chosen = finding->cables.items;
     fs_finding_describe(
         finding, "cable %s %s, alone of the %zu that the rates left in doubt",
         fs_cable_text(&known->verdict->cables.items[chosen->cable], chosen->directions).text,
         reason, count);
-    FS_COPY(finding->next_step, FS_BAD_CABLE_REMEDY);
 }
 
 static void explain_cables(struct fs_switch_case *known, struct fs_finding *finding)

@@ -248,6 +248,23 @@ def test_a_watch_lives_beside_sweeps_and_exports_text_as_text(env, tmp_path):
     assert query(db, "SELECT DISTINCT run FROM samples UNION SELECT run FROM switches") == [(3,)]
 
 
+def test_a_sweep_gets_the_samples_though_no_host_is_in_the_cabling(env, tmp_path):
+    need("mpirun")
+    db = tmp_path / "sweep.db"
+    env.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    with Agents(Agent(leaf()), Silent(leaf())) as agents:
+        own = ("--hosts", "localhost,localhost", "--snmp", agents.addresses)
+        sweep = ("--db", db, "--transport", "tcp", "--duration", 0.2, "--json")
+        done = run("fabsweep-launch", *own, "--", *sweep, env=env, expect=(0, 3))
+    verdict = json.loads(done.stdout)
+    assert list(unread(verdict)) == [agents.agents[1].address] and not verdict["setup"]
+    assert query(db, "SELECT DISTINCT run, switch FROM switch_samples WHERE port = 'swp1'") == [
+        (1, "leaf")
+    ]
+    assert query(db, "SELECT a, b FROM cable_list") == [("leaf", "leaf-host")]
+    assert not list(tmp_path.glob(".fabsweep*"))
+
+
 @pytest.mark.parametrize(
     "words, cause",
     [

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "topology/fabric_check.h"
 #include "topology/fabric_file.h"
+#include "topology/fabric_plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -18,11 +19,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     paths.items[0] = as_file(data, size);
     bool applied = fs_fabric_apply(&paths, run, &error);
-    REQUIRE(applied ? run->attachment_count > 0 : *error.text != '\0');
+    REQUIRE(applied ? run->attachment_count > 0 || run->fabric.discovered : *error.text != '\0');
     struct fs_lesser_link *lesser = NULL;
     size_t count;
     REQUIRE(!applied || fs_fabric_lesser_links(&run->fabric, &lesser, &count));
     free(lesser);
+    struct fs_miscablings wrong = {0};
+    REQUIRE(!applied || fs_fabric_wrong_rails(&run->fabric, &wrong));
+    if (applied)
+        fs_fabric_compare(&run->fabric, &run->fabric, &wrong, &error);
+    free(wrong.items);
     fs_run_destroy(run);
     return 0;
 }

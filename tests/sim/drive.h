@@ -18,6 +18,7 @@ struct sim_timing {
     int64_t stop_after;    /* interrupts the run once it has this many steps; 0 for never */
     int64_t abandon_every; /* steps; 0 for never */
     bool paced;            /* --verify full */
+    bool switch_counters;
     bool counters;
     struct sim_patterns patterns;
     bool cables; /* --cables */

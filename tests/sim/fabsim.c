@@ -132,6 +132,8 @@ static bool simulate(struct simulation *simulation, struct sim_scenario *scenari
     struct fs_run *run =
         options->resume ? resume_run(simulation, fabric) : start_run(simulation, scenario);
     bool done = run && sweep(simulation, scenario, run);
+    if (done && options->timing.switch_counters && fabric->network && simulation->store)
+        done = sim_store_switch_counters(fabric->network, run, simulation->store, error);
     if (done && (scenario->kept > 0 || (simulation->store && options->fabrics))) {
         struct fs_run *judged =
             scenario->kept == 0 ? fs_store_load_run(simulation->store, run->id, error)

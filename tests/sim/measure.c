@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "plan/window.h"
 #include "tests/sim/drive.h"
+#include "tests/sim/network.h"
 
 #define FIXED_SLICES 10
 #define SLICE_NOISE 1.5 /* a short slice varies this many times as much as whole readings do */
@@ -257,6 +258,9 @@ bool sim_measure(struct sim_fabric *fabric, const struct sim_timing *timing,
         open_streams(&step, plan, run);
     done =
         done && share_links(&step, plan->step.phase == FS_PHASE_SWEEP) && run_step(&step, result);
+    for (size_t i = 0; done && timing->switch_counters && fabric->network && i < step.count; i++)
+        if (fs_status_has_rate(step.streams[i].status))
+            sim_network_count(fabric, &step.streams[i], fs_seconds(result->step.nanoseconds));
     free(step.streams);
     free(step.meters);
     return done;

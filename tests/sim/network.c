@@ -65,7 +65,7 @@ static void add_cable(struct sim_network *network, uint32_t lower, uint32_t uppe
         *(side ? &own->down_count : &own->up_count) += 1;
         own->ways[place] = network->way_count;
         network->ways[network->way_count++] =
-            (struct sim_way){ends[side], own->first_port + place, 1, 1};
+            (struct sim_way){ends[side], own->first_port + place, 1, 1, 0};
     }
 }
 
@@ -180,20 +180,26 @@ static double way_gbps(const struct sim_fabric *fabric, uint32_t way)
                                                                       : fabric->core_link_gbps;
 }
 
-/* Sprayed packets use all of a leaf's uplinks, or of a pod's, as one link. They lie side by side.
- */
-static void add_sprayed(const struct sim_fabric *fabric, uint32_t way, bool mended,
-                        struct sim_route *route)
+/* Every second way from the one returned shares the load with this one. */
+static uint32_t spray_group(const struct sim_network *network, uint32_t way, uint32_t *count)
 {
-    const struct sim_network *network = fabric->network;
     const struct sim_switch *first = &network->switches[network->ways[way & ~1U].from];
     const struct sim_switch *last = first;
     while (first->tier == 2 && first[-1].tier == 2 && first[-1].first_leaf == first->first_leaf)
         first--;
     while (last->tier == 2 && last[1].tier == 2 && last[1].first_leaf == last->first_leaf)
         last++;
-    uint32_t start = first->ways[first->down_count] + way % 2;
-    uint32_t count = (uint32_t)(last - first + 1) * first->up_count;
+    *count = (uint32_t)(last - first + 1) * first->up_count;
+    return first->ways[first->down_count] + way % 2;
+}
+
+/* Sprayed packets use all of a leaf's uplinks, or of a pod's, as one link. They lie side by side.
+ */
+static void add_sprayed(const struct sim_fabric *fabric, uint32_t way, bool mended,
+                        struct sim_route *route)
+{
+    const struct sim_network *network = fabric->network;
+    uint32_t count, start = spray_group(network, way, &count);
     double sum = 0, least = 1;
     for (uint32_t i = 0; i < count; i++) {
         const struct sim_way *own = &network->ways[start + 2 * i];
@@ -227,6 +233,26 @@ struct sim_route sim_network_route(const struct sim_fabric *fabric, const struct
         route.kept *= mended ? 1 : way->kept;
     }
     return route;
+}
+
+void sim_network_count(const struct sim_fabric *fabric, const struct sim_stream *stream,
+                       double seconds)
+{
+    struct sim_way *ways = fabric->network->ways;
+    bool by_load = fabric->shape.adaptive != SIM_SPRAYED_EVENLY;
+    for (uint32_t qp = 0; qp < sim_qps(fabric, stream); qp++) {
+        struct sim_walk walk = sim_walk(fabric, stream, qp, salt_of(fabric));
+        for (uint32_t hop = 0; hop < walk.length; hop++) {
+            uint32_t count = 1, start = walk.ways[hop];
+            if (fabric->shape.adaptive > SIM_ROUTED_AFRESH)
+                start = spray_group(fabric->network, start, &count);
+            double sum = 0, bytes = stream->flow_gbps[qp] * 1e9 / 8 * seconds;
+            for (uint32_t way = start; way < start + 2 * count; way += 2)
+                sum += by_load ? ways[way].speed : 1;
+            for (uint32_t way = start; sum > 0 && way < start + 2 * count; way += 2)
+                ways[way].bytes += bytes * (by_load ? ways[way].speed : 1) / sum;
+        }
+    }
 }
 
 bool sim_network_cuts(const struct sim_fabric *fabric, const struct sim_stream *stream)

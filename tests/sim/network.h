@@ -13,6 +13,7 @@
 struct sim_way {
     uint32_t from, port; /* a switch, and its port from 1 */
     double speed, kept;  /* factors: 1 when nothing is wrong */
+    double bytes;        /* carried so far */
 };
 
 struct sim_switch {
@@ -51,6 +52,14 @@ struct sim_walk sim_walk(const struct sim_fabric *fabric, const struct sim_strea
                          uint32_t qp, uint64_t salt);
 struct sim_route sim_network_route(const struct sim_fabric *fabric, const struct sim_stream *stream,
                                    uint32_t qp, bool mended);
+
+/* Adds what a stream carried in that time to its ways' bytes. */
+void sim_network_count(const struct sim_fabric *fabric, const struct sim_stream *stream,
+                       double seconds);
+
+struct fs_store;
+bool sim_store_switch_counters(const struct sim_network *network, const struct fs_run *run,
+                               struct fs_store *store, struct fs_error *error);
 
 /* Whether some QP's data or acknowledgements meet a dead cable. */
 bool sim_network_cuts(const struct sim_fabric *fabric, const struct sim_stream *stream);

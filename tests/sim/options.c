@@ -88,6 +88,7 @@ static const struct fs_option cable_options[] = {
     VALUE("bad-cable-percent", NUMBER, bad_cable_percent, "PERCENT", 0, 50, "0",
           "cables spoiled at random"),
     FLAG("cables", timing.cables, "a few pairings, then every cable"),
+    FLAG("switch-counters", timing.switch_counters, "store what the switches counted; needs --db"),
     FLAG("no-trace", no_trace, "trace no routes"),
     {0},
 };

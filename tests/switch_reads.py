@@ -5,7 +5,7 @@ import os
 import subprocess
 import time
 
-from imported import query
+from e2e.imported import query
 from standin.snmp_agent import COMMUNITY
 
 
