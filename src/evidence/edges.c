@@ -9,7 +9,8 @@
 
 #define LIKE_QUANTILE 0.75 /* collisions and faults only ever lower a reading */
 #define FEWEST_OF_A_SPEED 3
-#define FEW_FLOWS 4 /* on a rail, so that they hardly ever collide */
+#define STRICTER_UNDER_LOAD 0.05F /* a port is then compared with itself */
+#define FEW_FLOWS 4               /* on a rail, so that they hardly ever collide */
 
 /* What is needed only while the survey is made. */
 struct surveyor {
@@ -212,6 +213,7 @@ struct fs_edge_survey *fs_edge_survey_create(const struct fs_run *run, double th
     survey->run = run;
     survey->pattern = fs_run_pattern(run);
     survey->limit = (float)(1 - threshold / 100);
+    survey->pass_mark = fminf(FS_PATTERN_PASS_MARK, survey->limit + STRICTER_UNDER_LOAD);
     survey->sides = calloc(ports, sizeof *survey->sides);
     survey->leaves = calloc(ports, sizeof *survey->leaves);
     struct surveyor surveyor = {.survey = survey,
@@ -253,7 +255,7 @@ enum fs_edge_doubt fs_edge_doubt_of(const struct fs_edge_survey *survey, uint32_
         return FS_NO_DOUBT;
     if (own->level < survey->limit * own->like_level)
         return FS_DOUBT_LEVEL;
-    return own->kept < FS_PATTERN_PASS_MARK * own->like_kept ? FS_DOUBT_LOADED : FS_NO_DOUBT;
+    return own->kept < survey->pass_mark * own->like_kept ? FS_DOUBT_LOADED : FS_NO_DOUBT;
 }
 
 uint32_t fs_rails_tried(const struct fs_edge_survey *survey, uint32_t a, uint32_t b)
@@ -270,5 +272,5 @@ bool fs_rails_connect(const struct fs_edge_survey *survey, uint32_t a, uint32_t 
 bool fs_crossing_is_slow(const struct fs_edge_survey *survey, uint32_t from, uint32_t to)
 {
     float kept = survey->crossings[from][to].kept;
-    return kept > 0 && kept < FS_PATTERN_PASS_MARK * survey->like_crossing;
+    return kept > 0 && kept < survey->pass_mark * survey->like_crossing;
 }

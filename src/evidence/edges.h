@@ -5,7 +5,7 @@
 #include "model/matrix.h"
 #include "model/run.h"
 
-#define FS_PATTERN_PASS_MARK 0.9F /* the share of its due that a loaded port must keep */
+#define FS_PATTERN_PASS_MARK 0.9F /* at the usual --threshold */
 
 /* One direction of a port. Rates that nothing shows are NAN. */
 struct fs_edge_side {
@@ -27,7 +27,8 @@ struct fs_rail_crossing {
 struct fs_edge_survey {
     const struct fs_run *run;
     enum fs_traffic_pattern pattern;
-    float limit; /* a level under this share of its like is slow */
+    float limit;     /* a level under this share of its like is slow */
+    float pass_mark; /* the share of its due that a loaded port must keep */
     struct fs_edge_side (*sides)[FS_SIDES];
     int *leaves; /* by port: a label that leaf-mates share, or FS_NONE */
     struct fs_rail_crossing crossings[FS_MAX_RAILS][FS_MAX_RAILS];

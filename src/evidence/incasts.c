@@ -94,9 +94,10 @@ static void weigh(const struct fs_edge_survey *survey, struct fs_incast *incast)
     }
     if (incast->quiet)
         weigh_victim(survey, incast);
-    incast->shows[FS_INCAST_SLOW] = incast->sum_gbps < FS_PATTERN_PASS_MARK * incast->due_gbps;
-    incast->shows[FS_INCAST_UNFAIR] = incast->fairness < FAIR_SHARE;
-    incast->shows[FS_INCAST_BLOCKED] = incast->victim_kept < VICTIM_PASS_MARK;
+    float leeway = survey->pass_mark / FS_PATTERN_PASS_MARK;
+    incast->shows[FS_INCAST_SLOW] = incast->sum_gbps < survey->pass_mark * incast->due_gbps;
+    incast->shows[FS_INCAST_UNFAIR] = incast->fairness < leeway * FAIR_SHARE;
+    incast->shows[FS_INCAST_BLOCKED] = incast->victim_kept < leeway * VICTIM_PASS_MARK;
 }
 
 bool fs_incasts_gather(const struct fs_edge_survey *survey, struct fs_incast **incasts,

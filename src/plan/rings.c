@@ -61,14 +61,14 @@ static bool job_is_scattered(const struct fs_draft *draft)
 }
 
 /*
- * TCP's acknowledgements of a fast edge would take a tenth of a slow link that they cross. A job's
- * edges all keep the slowest one's pace, so that edge is held near it.
+ * In software, a fast edge and a slow link that its acknowledgements cross disturb each other. A
+ * job's edges all keep the slowest one's pace, so that edge is held near it.
  */
 static struct fs_pair ring_edge(const struct fs_draft *draft, uint32_t src, uint32_t dst)
 {
     struct fs_pair edge = fs_draft_edge(draft, src, dst, fs_edge_due(draft->survey, src, dst));
     float back = fs_edge_due(draft->survey, dst, src);
-    edge.victim = draft->run->source == FS_SOURCE_TCP && back < HELD_UNDER * edge.gbps;
+    edge.victim = fs_run_is_software(draft->run) && back < HELD_UNDER * edge.gbps;
     if (edge.victim)
         edge.gbps = HELD_ABOVE * back;
     return edge;

@@ -209,7 +209,7 @@ static void judge_rates(struct fs_judge *judge, const struct fs_edge_survey *sur
         double share = capped ? survey->crossings[from][to].kept : fs_share_tally_mean(&shares[i]);
         double like =
             capped ? survey->like_crossing
-                   : fs_shortfall(shares, (size_t)rails * rails, &shares[i], FS_PATTERN_PASS_MARK);
+                   : fs_shortfall(shares, (size_t)rails * rails, &shares[i], survey->pass_mark);
         if (isnan(like))
             continue;
         struct fs_finding *finding =
@@ -225,7 +225,7 @@ static void judge_rates(struct fs_judge *judge, const struct fs_edge_survey *sur
         FS_COPY(finding->next_step, "Check the links between these two rails' switches, and that "
                                     "they keep the traffic class.");
     }
-    if (survey->like_crossing < FS_PATTERN_PASS_MARK)
+    if (survey->like_crossing < survey->pass_mark)
         fs_finding_describe(fs_judge_add(judge, FS_NOTES, FS_KIND_OVERSUBSCRIBED, FS_NONE, FS_NONE),
                             "between rails, the best edges keep about %.0f%% of their ports' rate",
                             100 * survey->like_crossing);

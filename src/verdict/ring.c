@@ -7,6 +7,8 @@
 #include "evidence/shortfall.h"
 #include "verdict/pattern_judge.h"
 
+#define NEARLY_ALL 0.85F
+
 const char *const fs_ring_limit_names[FS_LIMIT_COUNT] = {"links", "sender",  "receiver",
                                                          "leaf",  "uplinks", "path"};
 
@@ -35,8 +37,8 @@ static enum fs_ring_limit limit_of(const struct fs_edge_survey *survey,
     uint32_t dst = fs_edge_port(survey->run, edge, FS_RX);
     float tx = survey->sides[src][FS_TX].level, rx = survey->sides[dst][FS_RX].level;
     enum fs_ring_limit slower = tx < rx ? FS_LIMIT_SENDER : FS_LIMIT_RECEIVER;
-    if (share_of(survey, edge) >= survey->limit)
-        return fminf(tx, rx) < survey->limit * fmaxf(tx, rx) ? slower : FS_LIMIT_LINKS;
+    if (share_of(survey, edge) >= NEARLY_ALL)
+        return fminf(tx, rx) < NEARLY_ALL * fmaxf(tx, rx) ? slower : FS_LIMIT_LINKS;
     /* A port that is slow the other way holds up this edge's acknowledgements. */
     if (!isnan(edge->gbps) && is_doubted(survey, src) != is_doubted(survey, dst))
         return is_doubted(survey, src) ? FS_LIMIT_SENDER : FS_LIMIT_RECEIVER;
@@ -214,7 +216,7 @@ static void judge_rail(struct fs_judge *judge, const struct fs_edge_survey *surv
 {
     double inside = fs_share_tally_mean(&tallies->inside);
     double kept = fmin(inside, tallies->best > 0 ? tallies->best : NAN);
-    if (kept < FS_PATTERN_PASS_MARK) {
+    if (kept < survey->pass_mark) {
         struct fs_finding *finding =
             fs_judge_add(judge, FS_FABRIC, FS_KIND_SLOW_RING, FS_NONE, (int)rail);
         finding->baseline_gbps = judge->verdict->typical_gbps[rail];
