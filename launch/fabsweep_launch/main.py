@@ -70,6 +70,11 @@ def _launch(words: list[str], programs: Path, version: str) -> int:
     mpirun = _prepare_mpirun(options, mpirun_words, hosts, slurm)
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fabsweep-launch-")))
+        if options.prove is not None:
+            itself = [sys.executable, sys.argv[0], *without_proof(words), "--", *sweep_words]
+            proof = Proof(Launcher(itself, environment), mpirun, hosts, slurm, scratch)
+            rounds = DEFAULT_ROUNDS if options.rounds is None else options.rounds
+            return proof.run(Path(options.prove).absolute(), rounds, version)
         supervisor = Supervisor(options, request, mpirun, program, database, hosts, slurm, scratch)
         if options.switch_words():
             reader = _find_program("fabsweep-switches", programs)
