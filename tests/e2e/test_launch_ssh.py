@@ -4,10 +4,11 @@ import contextlib
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from hosts import is_named, wait_until
+from hosts import is_named, processes, wait_until
 from ssh_hosts import PORT, USER, SshHosts
 
 OPENMPI5 = os.environ.get("FABSWEEP_OPENMPI5")
@@ -37,8 +38,16 @@ def launched(hosts, *words, **variables):
             print((hosts.folder / "log").read_text())
 
 
-def rank_of(node):
-    return next((pid for pid in node.processes() if is_named(pid, "fabsweep-run")), None)
+def cores_of_ranks(hosts, job):
+    """One look covers all hosts, since a look at each in turn can outlast the job."""
+    networks, cores = {node.network for node in hosts.nodes}, {}
+    while len(cores) < len(networks) and job.poll() is None:
+        for pid in processes(lambda entry: is_named(entry.name, "fabsweep-run")):
+            with contextlib.suppress(OSError):
+                if (network := os.readlink(f"/proc/{pid}/ns/net")) in networks:
+                    cores[network] = os.sched_getaffinity(pid)
+        time.sleep(0.5)
+    return list(cores.values())
 
 
 @pytest.mark.parametrize("version, count", [(4, 80), (5, 4)])
@@ -50,9 +59,7 @@ def test_hosts_start_on_another_port_with_no_key_of_their_own_and_unpinned(
     mpirun = ("--mpirun", Path(OPENMPI5, "bin/mpirun")) if version == 5 else ()
     words = (*mpirun, "--allow-run-as-root", "--", "--watch", "4")
     with contextlib.closing(SshHosts(tmp_path, count)) as hosts, launched(hosts, *words) as job:
-        for node in hosts.nodes:
-            wait_until(lambda: rank_of(node) or job.poll() is not None, 150, "a rank")
-            assert os.sched_getaffinity(rank_of(node)) == os.sched_getaffinity(0)
+        assert cores_of_ranks(hosts, job) == [os.sched_getaffinity(0)] * count
         job.communicate(timeout=150)
         assert job.returncode == 0
         assert "checking which hosts answer" not in (tmp_path / "log").read_text()
