@@ -1,5 +1,6 @@
 #include "mpi/coordinator.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/diagnose.h"
@@ -15,7 +16,8 @@
 #include "present/verdict.h"
 #include "text/json.h"
 
-#define TIME_BETWEEN_STEPS 0.03
+#define LEAST_BETWEEN_STEPS 0.03
+#define BETWEEN_STEPS_PER_NODE 72e-6 /* rank 0's work; see docs/benchmarks.md */
 
 struct job {
     struct fs_crew *crew;
@@ -28,9 +30,10 @@ struct job {
     size_t problems; /* that --check found */
 };
 
-static double step_seconds(uint64_t window)
+static double step_seconds(const struct fs_run *run, uint64_t window)
 {
-    return fs_seconds(window + fs_window_warm_up(window)) + TIME_BETWEEN_STEPS;
+    return fs_seconds(window + fs_window_warm_up(window)) +
+           FS_MAX(LEAST_BETWEEN_STEPS, BETWEEN_STEPS_PER_NODE * run->node_count);
 }
 
 static bool create_planner(struct job *job, struct fs_error *error)
@@ -47,8 +50,9 @@ static bool create_planner(struct job *job, struct fs_error *error)
         .partners = settings->partners ? job->partners : NULL,
         .soak_seconds = settings->soak,
         .max_seconds = settings->max_time,
-        .step_seconds = step_seconds(window ? window : FS_WINDOW_SHORTEST),
-        .retest_seconds = step_seconds(window ? window : fs_window_of_retests(settings->cables)),
+        .step_seconds = step_seconds(run, window ? window : FS_WINDOW_SHORTEST),
+        .retest_seconds =
+            step_seconds(run, window ? window : fs_window_of_retests(settings->cables)),
         .cables = settings->cables,
         .seed = (uint64_t)run->started_at,
         .no_trace = settings->no_trace,
@@ -57,7 +61,7 @@ static bool create_planner(struct job *job, struct fs_error *error)
     };
     if (settings->pattern != FS_TRAFFIC_PAIRS)
         job->plan_options.step_seconds = job->plan_options.retest_seconds =
-            step_seconds(fs_nanoseconds(fs_pattern_window(run, &job->plan_options)));
+            step_seconds(run, fs_nanoseconds(fs_pattern_window(run, &job->plan_options)));
     job->planner = fs_planner_create(run, &job->plan_options, error);
     return job->planner != NULL;
 }

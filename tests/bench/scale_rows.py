@@ -18,8 +18,12 @@ SOURCE = "verbs stand-in"
 # Rank 0's work does not depend on the rate, and two cores can feed thousands of ports this slow.
 CARD = "mlx5_{0} 0000:{0}1:00.0 ib up 0.05 0.049 compute - 16\n"
 OPTIONS = ("--size", "4096", "--duration", "0.2", "--node-timeout", "600", "--pair-timeout", "60")
-RANK = 'FABSWEEP_NODE_NAME=gpu$((OMPI_COMM_WORLD_RANK + 1)) exec "$@"'
+# Without longer naps, a few hundred idle ranks would spend two cores on looking for mail.
+RANK = """echo 25000000 >/proc/$$/timerslack_ns
+FABSWEEP_NODE_NAME=gpu$((OMPI_COMM_WORLD_RANK + 1)) exec "$@"
+"""
 ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh")
+ENDS_WITH_US = ("setpriv", "--pdeathsig", "TERM")
 SKIPPED_STEPS, MEASURED_STEPS = 2, 11
 PROJECTED_NODES = 1024
 
@@ -33,7 +37,7 @@ def sweeping(libraries, ranks, rails):
         layouts.write_verbs(ports, folder)
         layouts.write_sysfs(ports[:rails], folder / "sys")
         (folder / "meter").touch()
-        command = [*ISOLATED, "mpirun", "--allow-run-as-root", "--oversubscribe"]
+        command = [*ISOLATED, *ENDS_WITH_US, "mpirun", "--allow-run-as-root", "--oversubscribe"]
         command += ["--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "tcp,self"]
         command += ["--mca", "btl_tcp_if_include", "lo", "-np", str(ranks)]
         command += ["-x", f"LD_PRELOAD={':'.join(map(str, libraries))}"]

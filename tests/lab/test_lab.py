@@ -287,14 +287,17 @@ def test_a_self_test_needs_no_launcher_and_finds_a_dead_gpu(lab, gpus):
     assert facts_by_port(db, "data_direct") == ["used"]
 
 
-def test_a_proof_meets_the_real_ib_write_bw_and_its_bundle_replays(lab, tmp_path):
+def test_a_proof_s_bundle_replays_to_the_same_inventory(lab, tmp_path):
+    rounds = int(ALL_FAULTS)  # with the real ib_write_bw
     lab.shape_all("off")
     path = lab.new_db().with_name("bundle.json")
-    words = ("--hosts", "10.0.0.[1-2]", "--prove", path, "--rounds", 1, "--", "--hca", "=rxe1")
-    print(lab(*lab.launcher(*words), expect=(0, 3), timeout=400).stdout)
+    words = ("--hosts", "10.0.0.[1-2]", "--prove", path, "--rounds", rounds, "--", "--hca", "=rxe1")
+    print(lab(*lab.launcher(*words), expect=(0, 3) if rounds else 0, timeout=400).stdout)
     bundle = json.loads(path.read_text())
-    ((ours, theirs),) = bundle["comparison"][0]["gbps"]
-    assert ours > 0 and theirs > 0 and bundle["source"] == "soft-roce"
+    assert bundle["source"] == "soft-roce"
+    if rounds:
+        ((ours, theirs),) = bundle["comparison"][0]["gbps"]
+        assert ours > 0 and theirs > 0
     assert not re.search(r"10\.\d\.0\.\d|52:?54:?00", path.read_text())
     assert len(bundle["ports"]) == 2
     for index, port in enumerate(bundle["ports"]):

@@ -16,7 +16,7 @@ from figures import ROUNDS, Spread, show  # noqa: E402
 
 FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
-OVERHEAD = 0.03
+OVERHEAD = 0.157  # all of rank 0's work for a step, as tests/bench/scale_rows.py projects it
 SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
 HELD_OUT_SEED = 9_000_000  # the rules were tuned on lower seeds
 
