@@ -23,9 +23,9 @@ def seconds(*command, cache):
     return used() - before
 
 
-def measure(folder, what, share):
+def simulate(folder, share):
     chance, faults = random.Random(1), {}
-    year, month, cache = folder / "year.db", folder / "month.db", folder / "cache"
+    year, month = folder / "year.db", folder / "month.db"
     for night in range(NIGHTS):
         faults = {node: fault for node, fault in faults.items() if chance.random() > 0.2}
         faults[chance.randrange(NODES)] = "tx:1:0.5"
@@ -33,6 +33,10 @@ def measure(folder, what, share):
         sweep(year, idle, faults, "--no-counters", days_ago=NIGHTS - night, rails=RAILS)
         if night + 1 == NIGHTS // 10:
             shutil.copy(year, month)
+
+
+def measure(folder, what):
+    year, month, cache = folder / "year.db", folder / "month.db", folder / "cache"
 
     def status(db, cold):
         if cold:
@@ -49,11 +53,12 @@ def measure(folder, what, share):
         ]
         for name, most, peer in peers:
             ours, theirs, ratio = interleave(lambda: status(year, cold), peer)
-            figure = f"{ratio:.2f}x ({1000 * ours:.0f} against {1000 * theirs:.0f} ms)"
-            show("simulation", f"{title}, against {name}", figure, f"{most}x", ratio <= most)
+            figure = f"{ratio:.2f} times ({1000 * ours:.0f} against {1000 * theirs:.0f} ms)"
+            show("simulation", f"{title}, against {name}", figure, f"{most}x", ratio.at_most(most))
 
 
 if __name__ == "__main__":
     for what, share in (("on random thirds", True), ("on the same nodes", False)):
         with tempfile.TemporaryDirectory() as scratch:
-            measure(Path(scratch), what, share)
+            simulate(Path(scratch), share)
+            measure(Path(scratch), what)
