@@ -125,7 +125,8 @@ static bool add_rivals(const struct fs_loops *loops, struct fs_host_blame *blame
 {
     struct fs_host_blame rival;
     bool done = cover_all(loops, barred, &rival);
-    bool as_good = done && rival.count <= blame->count;
+    /* With no sign of ACS, a switch's forwarding is no likelier than the links below it. */
+    bool as_good = done && (rival.count <= blame->count || barred->pieces[0] % 2);
     for (size_t i = 0; as_good && i < loops->count; i++)
         as_good = blame->fault_of[i] == FS_NONE || rival.fault_of[i] != FS_NONE;
     for (size_t i = 0; as_good && i < loops->count; i++) {

@@ -163,11 +163,11 @@ def test_an_amd_gpu_whose_memory_is_taken_is_left_alone(build):
     assert (finding["cause"], host.parts(finding)) == ("gpu-busy", {"gpu2"})
 
 
-def test_two_cards_do_not_get_their_switch_blamed_alone(build):
+@pytest.mark.parametrize("pair", [{"mlx5_0", "mlx5_1"}, {"gpu2", "gpu3"}], ids=min)
+def test_two_like_faults_do_not_get_their_switch_blamed_alone(build, pair):
     host = build(trees.two_to_a_switch)
-    host.limits = {"mlx5_0": 180, "mlx5_1": 180}
-    found = host.test(expect=1)["stragglers"]
-    assert all(host.parts(finding) & {"mlx5_0", "mlx5_1"} for finding in found)
+    host.limits = dict.fromkeys(pair, 180)
+    assert all(host.parts(finding) & pair for finding in host.test(expect=1)["stragglers"])
 
 
 def test_a_passing_disturbance_blames_nothing(build):
