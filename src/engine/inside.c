@@ -113,7 +113,7 @@ void fs_inside_close(struct fs_inside *inside)
     for (size_t i = 0; inside->slots && i < inside->host.count; i++) {
         fs_gpu_close(inside->slots[i].gpu);
         if (inside->slots[i].pages)
-            hwloc_free(inside->topology, inside->slots[i].pages, PAST_THE_CACHE);
+            munmap(inside->slots[i].pages, PAST_THE_CACHE);
     }
     if (inside->topology)
         hwloc_topology_destroy(inside->topology);
@@ -141,26 +141,36 @@ struct fs_gpu *fs_inside_gpu(struct fs_inside *inside, int part, struct fs_refus
     return slot->gpu;
 }
 
+/* NULL with errno set. With one NUMA node nothing need be bound, which a container may forbid. */
+static uint8_t *take_pages(hwloc_topology_t topology, int numa)
+{
+    void *pages =
+        mmap(NULL, PAST_THE_CACHE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, PAST_THE_CACHE, MADV_HUGEPAGE);
+    hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology, (unsigned)numa);
+    if (hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_NUMANODE) == 1 ||
+        hwloc_set_area_membind(topology, pages, PAST_THE_CACHE, node->nodeset, HWLOC_MEMBIND_BIND,
+                               HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_STRICT) == 0)
+        return pages;
+    int code = errno;
+    munmap(pages, PAST_THE_CACHE);
+    errno = code;
+    return NULL;
+}
+
 /* The pages are shared by all ports, so only one at a time may use them. */
 static bool find_pages(struct fs_inside *inside, int part, bool for_software,
                        struct fs_placement *placement, struct fs_refusal *refusal)
 {
     struct slot *slot = &inside->slots[part];
-    bool several = hwloc_get_nbobjs_by_type(inside->topology, HWLOC_OBJ_NUMANODE) > 1 &&
-                   hwloc_topology_is_thissystem(inside->topology);
-    if (!slot->pages) {
-        hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(
-            inside->topology, (unsigned)inside->host.parts[part].numa);
-        slot->pages =
-            hwloc_alloc_membind(inside->topology, PAST_THE_CACHE, node->nodeset, HWLOC_MEMBIND_BIND,
-                                HWLOC_MEMBIND_BYNODESET | (several ? HWLOC_MEMBIND_STRICT : 0));
-        if (!slot->pages)
-            return FS_REFUSE(refusal, "local-error",
-                             "cannot take memory of %s: %s; check the job's cpuset, and that the "
-                             "container allows mbind",
-                             placement->name, strerror(errno));
-        madvise(slot->pages, PAST_THE_CACHE, MADV_HUGEPAGE);
-    }
+    if (!slot->pages &&
+        !(slot->pages = take_pages(inside->topology, inside->host.parts[part].numa)))
+        return FS_REFUSE(refusal, "local-error",
+                         "cannot take memory of %s: %s; check the job's cpuset, and that the "
+                         "container allows mbind",
+                         placement->name, strerror(errno));
     placement->bytes = slot->pages;
     placement->size = for_software ? SOFTWARE_BYTES : PAST_THE_CACHE;
     return true;

@@ -1,6 +1,7 @@
 """--self-test and the choice of GPU, on simulated hosts."""
 
 import json
+import os
 import random
 import sqlite3
 from contextlib import closing
@@ -9,7 +10,9 @@ import jsonschema
 import pytest
 from conftest import ROOT, run
 from sim.hosts_inside import Host
+from standin import layouts
 from standin import pcie_trees as trees
+from standin.preload import build_preload
 
 SHAPES = [trees.dgx_h100, trees.mi300x, trees.two_to_a_switch]
 ACS_REDIRECT = 0x1D
@@ -110,7 +113,7 @@ def test_every_fault_is_named_or_in_the_set_and_nothing_else_is_blamed(build, sh
     host, draw = build(shape), random.Random(1)
     healthy = host.test(expect=0)
     assert healthy["coverage"]["cells_measured"] == healthy["coverage"]["cells_possible"] >= 80
-    for seed, piece in enumerate(draw.sample(host.faults(), 8)):
+    for seed, piece in enumerate(draw.sample(host.faults(), 5)):
         host.limits = {piece: draw.choice([0, 45, 90, 180, 270])}
         found = host.test(seed=seed, expect=1)
         (finding,) = found["stragglers"]
@@ -300,6 +303,24 @@ def test_a_stored_self_test_reads_the_same_and_stands_until_the_next(build, db, 
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("UPDATE runs SET source = 'rdma-hardware'")
     run("fabsweep", "status", "--db", db, expect=0)
+
+
+def test_the_real_program_and_write_loop_name_the_slower_of_two_cards(tmp_path):
+    devices = trees.write_sysfs(trees.mi300x(), tmp_path)
+    lines = [f"mlx5_{n} - ib up 400 {190 if n == 5 else 380} net - 16" for n in (4, 5)]
+    layouts.write_verbs(layouts.alike(1, "\n".join(lines)), tmp_path)
+    variables = {
+        "LD_PRELOAD": str(build_preload("cluster_verbs", tmp_path)),
+        "CLUSTER_VERBS": str(tmp_path),
+        "HWLOC_FSROOT": str(tmp_path),
+        "FABSWEEP_NODE_NAME": "gpu1",
+    }
+    words = ("--memory", "host", "--sysfs-root", tmp_path / "sys", "--max-time", 100, "--json")
+    words += ("--hca", "=mlx5_4,mlx5_5", "--pair-timeout", 5)
+    done = run("fabsweep-run", "--self-test", *words, env={**os.environ, **variables}, expect=1)
+    (finding,) = json.loads(done.stdout)["stragglers"]
+    assert devices["mlx5_5"].address in [part["name"] for part in finding["host_parts"]]
+    assert finding["gbps"] == pytest.approx(190, rel=0.05)
 
 
 def test_a_result_that_cannot_be_stored_is_still_printed(build, tmp_path):

@@ -133,6 +133,8 @@ static void *map_file(const char *kind, int number, void *at, size_t size)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s%d", getenv("CLUSTER_VERBS"), kind, number);
+    if (at)
+        unlink(path); /* a port's later region must not alias its first */
     int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     void *mapped =
         ftruncate(file, (off_t)size) != 0
