@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "plan/cable_packer.h"
 
 #define MOST_NEAR_TRIES 3
 #define MOST_TRIES 8        /* of one way */
@@ -16,50 +17,15 @@
 #define ENOUGH_CROWDS 3
 #define MOST_CROWDED_STEPS 6
 #define LARGEST_CROWD 17
-#define TAKEN UINT8_MAX
 
-struct packer {
-    struct fs_candidates *candidates;
-    const struct fs_cable_blame *blame;
-    const struct fs_cable_evidence *evidence;
-    const struct fs_wiring *wiring;
-    const struct fs_plan_options *options;
-    struct fs_step_plan *plan;
-    uint32_t rails; /* a mask of those in use */
-    uint32_t rails_with_long_routes;
-    bool crowding;  /* flows may share cables */
-    bool *busy;     /* by port */
-    uint8_t *flows; /* by leg; TAKEN where nothing more may cross */
-    bool *wanted;   /* by leg */
-    int *senders;   /* by device: the leaf whose flows it receives, plus 1; -1 for no more */
-    bool failed;
-};
-
-static bool is_free(const struct packer *packer, size_t port)
-{
-    const struct fs_plan_options *options = packer->options;
-    uint32_t rails = packer->rails | 1U << port % packer->wiring->run->rail_count;
-    return packer->candidates->carriers[port] && !packer->busy[port] &&
-           (!options->max_pairs || packer->plan->pair_count < options->max_pairs) &&
-           (!options->rails_at_once ||
-            (uint32_t)__builtin_popcount(rails) <= options->rails_at_once);
-}
-
-static void add_flow(struct packer *packer, size_t src, size_t dst, uint32_t label)
-{
-    packer->busy[src] = packer->busy[dst] = true;
-    packer->rails |= 1U << src % packer->wiring->run->rail_count;
-    packer->failed |= !fs_plan_chosen_flow(packer->plan, packer->wiring->run, src, dst, label);
-}
-
-static bool runs_well(const struct packer *packer, size_t port, int side)
+static bool runs_well(const struct fs_packer *packer, size_t port, int side)
 {
     const struct fs_cable_evidence *evidence = packer->evidence;
     float level = evidence->ends[port].level_gbps[side];
     return level > 0 && level >= evidence->slow * evidence->typical_gbps;
 }
 
-static bool lacks_level(const struct packer *packer, size_t port, int side)
+static bool lacks_level(const struct fs_packer *packer, size_t port, int side)
 {
     return !runs_well(packer, port, side) &&
            packer->evidence->ends[port].readings[side] < MOST_NEAR_TRIES;
@@ -73,7 +39,7 @@ static int compare_leaves(const void *left, const void *right, void *leaves)
 }
 
 /* A partner that is untried is tried along with it, and one that was slow would prove nothing. */
-static void add_near_flow(struct packer *packer, size_t port, int side, const uint32_t *mates,
+static void add_near_flow(struct fs_packer *packer, size_t port, int side, const uint32_t *mates,
                           size_t count, size_t place)
 {
     const struct fs_end_evidence *ends = packer->evidence->ends;
@@ -81,17 +47,17 @@ static void add_near_flow(struct packer *packer, size_t port, int side, const ui
     for (size_t turn = 1; turn < count; turn++) {
         size_t mate = mates[(place + turn + (count > 2 ? ends[port].readings[side] : 0)) % count];
         bool both_untried = ends[port].readings[side] == 0 && ends[mate].readings[!side] == 0;
-        if (mate != port && mate % rails == port % rails && is_free(packer, mate) &&
+        if (mate != port && mate % rails == port % rails && fs_packer_port_is_free(packer, mate) &&
             (both_untried || runs_well(packer, mate, !side))) {
-            add_flow(packer, side ? mate : port, side ? port : mate,
-                     FS_FIRST_CHOSEN_LABEL + packer->plan->step.attempt);
+            fs_packer_add_flow(packer, side ? mate : port, side ? port : mate,
+                               FS_FIRST_CHOSEN_LABEL + packer->plan->step.attempt);
             return;
         }
     }
 }
 
 /* Flows inside a leaf cross no cable between switches, so they show what each port can do. */
-static void add_near_flows(struct packer *packer, uint32_t *ports)
+static void add_near_flows(struct fs_packer *packer, uint32_t *ports)
 {
     const struct fs_wiring *wiring = packer->wiring;
     size_t count = 0;
@@ -104,46 +70,27 @@ static void add_near_flows(struct packer *packer, uint32_t *ports)
             end++;
         for (size_t i = first; i < end; i++)
             for (int side = 0; side < 2; side++)
-                if (is_free(packer, ports[i]) && lacks_level(packer, ports[i], side))
+                if (fs_packer_port_is_free(packer, ports[i]) && lacks_level(packer, ports[i], side))
                     add_near_flow(packer, ports[i], side, ports + first, end - first, i - first);
     }
 }
 
-static const struct fs_leg_evidence *evidence_of(const struct packer *packer, uint32_t leg)
-{
-    static const struct fs_leg_evidence untried = {.room = 1};
-    return leg < packer->evidence->leg_count ? &packer->evidence->legs[leg] : &untried;
-}
-
-static bool is_troubled(const struct packer *packer, uint32_t leg)
-{
-    return leg < packer->wiring->way_count && fs_way_is_ailing(packer->evidence, leg);
-}
-
-/* Acknowledgements must not queue behind data on a slow cable. */
-static bool may_hold_a_queue(const struct packer *packer, uint32_t leg)
-{
-    if (leg < packer->wiring->way_count)
-        return is_troubled(packer, leg);
-    return leg < packer->candidates->leg_count && evidence_of(packer, leg)->bad_readings > 0;
-}
-
-static bool is_blamed(const struct packer *packer, uint32_t leg)
+static bool is_blamed(const struct fs_packer *packer, uint32_t leg)
 {
     return leg < packer->wiring->way_count && packer->blame->ways[leg] == FS_WAY_ALONE;
 }
 
-static bool is_wanted(const struct packer *packer, uint32_t leg)
+static bool is_wanted(const struct fs_packer *packer, uint32_t leg)
 {
     const uint32_t *ways;
     size_t width = fs_wiring_ways(packer->wiring, &leg, &ways), open = 0;
     for (size_t i = 0; i < width; i++)
         open += !fs_way_is_proven(packer->evidence, ways[i]) && !is_blamed(packer, ways[i]);
-    const struct fs_leg_evidence *own = evidence_of(packer, leg);
+    const struct fs_leg_evidence *own = fs_packer_leg(packer, leg);
     if (width == 1 && packer->blame->ways[leg] == FS_WAY_OF_SWITCH)
         return own->readings < FS_WITNESSES;
     /* Flows that test its neighbours cross it too, and say nothing of it alone. */
-    if (open > 0 && is_troubled(packer, leg) && packer->candidates->tries[leg] < MOST_TRIES)
+    if (open > 0 && fs_packer_suspects(packer, leg) && packer->candidates->tries[leg] < MOST_TRIES)
         return true;
     bool hit = own->bad_readings > 0 && own->bad_readings < ENOUGH_HITS;
     return own->readings < open * (width == 1 ? MOST_TRIES * own->room
@@ -151,80 +98,12 @@ static bool is_wanted(const struct packer *packer, uint32_t leg)
                                               : TRIES_IN_A_BUNDLE);
 }
 
-/* A bundle takes so few flows that they seldom meet. */
-static uint32_t room_of(const struct packer *packer, uint32_t leg)
-{
-    const uint32_t *ways;
-    size_t width = fs_wiring_ways(packer->wiring, &leg, &ways);
-    return width == 1 ? evidence_of(packer, leg)->room : (uint32_t)(0.75 * sqrt((double)width));
-}
-
-/* Where a switch has several names, flows that seem apart may share a cable. */
-static bool may_meet_under_other_names(const struct packer *packer,
-                                       const struct fs_candidate *candidate)
-{
-    const struct fs_wiring *wiring = packer->wiring;
-    int sender = packer->senders[wiring->leaves[candidate->dst]];
-    if (!wiring->traced.has_aliases)
-        return false;
-    if (candidate->route.length <= 2)
-        return sender && sender != wiring->leaves[candidate->src] + 1;
-    return sender || packer->rails_with_long_routes >> candidate->src % wiring->run->rail_count & 1;
-}
-
-static bool fits(const struct packer *packer, const struct fs_candidate *candidate)
-{
-    if (!is_free(packer, candidate->src) || !is_free(packer, candidate->dst))
-        return false;
-    if (packer->crowding)
-        return true;
-    if (may_meet_under_other_names(packer, candidate))
-        return false;
-    const struct fs_route *route = &candidate->route;
-    for (uint32_t i = 0; i < route->length; i++)
-        if (packer->flows[route->legs[i]] >= room_of(packer, route->legs[i]))
-            return false;
-    for (uint32_t i = 0; i < candidate->back.length; i++) {
-        uint32_t leg = candidate->back.legs[i];
-        if (may_hold_a_queue(packer, leg) && packer->flows[leg] > 0 && packer->flows[leg] != TAKEN)
-            return false;
-    }
-    for (uint32_t i = 0; i < route->length; i++) {
-        const uint32_t *ways;
-        size_t width = fs_wiring_ways(packer->wiring, &route->legs[i], &ways);
-        for (size_t k = 0; width > 1 && packer->flows[route->legs[i]] == 0 && k < width; k++)
-            if (packer->flows[ways[k]] > 0)
-                return false;
-    }
-    return true;
-}
-
-static void add_candidate(struct packer *packer, struct fs_candidate *candidate)
-{
-    const struct fs_wiring *wiring = packer->wiring;
-    candidate->uses++;
-    add_flow(packer, candidate->src, candidate->dst, candidate->label);
-    bool is_long = candidate->route.length > 2;
-    packer->senders[wiring->leaves[candidate->dst]] =
-        is_long ? -1 : wiring->leaves[candidate->src] + 1;
-    packer->rails_with_long_routes |= (uint32_t)is_long << candidate->src % wiring->run->rail_count;
-    for (uint32_t i = 0; i < candidate->route.length; i++) {
-        const uint32_t *ways;
-        size_t width = fs_wiring_ways(wiring, &candidate->route.legs[i], &ways);
-        packer->flows[candidate->route.legs[i]]++;
-        for (size_t k = 0; width > 1 && k < width; k++)
-            packer->flows[ways[k]] = TAKEN;
-    }
-    for (uint32_t i = 0; i < candidate->back.length; i++)
-        if (may_hold_a_queue(packer, candidate->back.legs[i]))
-            packer->flows[candidate->back.legs[i]] = TAKEN;
-}
-
 /* What the flow would teach about the leg; -INFINITY for nothing. */
-static double merit(const struct packer *packer, const struct fs_candidate *candidate, uint32_t leg)
+static double merit(const struct fs_packer *packer, const struct fs_candidate *candidate,
+                    uint32_t leg)
 {
     const struct fs_cable_evidence *evidence = packer->evidence;
-    const struct fs_leg_evidence *own = evidence_of(packer, leg);
+    const struct fs_leg_evidence *own = fs_packer_leg(packer, leg);
     const struct fs_end_evidence *src = &evidence->ends[candidate->src];
     const struct fs_end_evidence *dst = &evidence->ends[candidate->dst];
     double level = fminf(src->readings[0] ? src->level_gbps[0] : evidence->typical_gbps,
@@ -242,24 +121,26 @@ static double merit(const struct packer *packer, const struct fs_candidate *cand
         if (other == leg)
             continue;
         if (is_blamed(packer, other) &&
-            evidence_of(packer, other)->shown_gbps * evidence->slow <= own->shown_gbps)
+            fs_packer_leg(packer, other)->shown_gbps * evidence->slow <= own->shown_gbps)
             return -INFINITY;
-        score += is_troubled(packer, other) ? -32
+        score += fs_packer_suspects(packer, other) ? -32
                  : other >= packer->wiring->way_count
                      ? -2
-                     : packer->wanted[other] && !is_troubled(packer, leg);
+                     : packer->wanted[other] && !fs_packer_suspects(packer, leg);
     }
     for (uint32_t i = 0; i < candidate->back.length; i++) {
         uint32_t other = candidate->back.legs[i];
-        if (is_blamed(packer, other) && !evidence_of(packer, other)->carried)
+        if (is_blamed(packer, other) && !fs_packer_leg(packer, other)->carried)
             return -INFINITY;
-        score -= is_troubled(packer, other) ? 24 : other >= packer->wiring->way_count ? 8 : 0;
+        score -= fs_packer_suspects(packer, other)    ? 24
+                 : other >= packer->wiring->way_count ? 8
+                                                      : 0;
     }
     return score - (candidate->back.length == 0 ? 8 : 0);
 }
 
 /* A poor flow is taken only if no better one waits for its ports or cables. */
-static bool add_across(struct packer *packer, uint32_t leg)
+static bool add_across(struct fs_packer *packer, uint32_t leg)
 {
     const struct fs_candidates *candidates = packer->candidates;
     size_t count = candidates->first[leg + 1] - candidates->first[leg];
@@ -273,20 +154,20 @@ static bool add_across(struct packer *packer, uint32_t leg)
             continue;
         double own = merit(packer, candidate, leg);
         best_of_all = fmax(best_of_all, own);
-        if (own > best_merit && fits(packer, candidate)) {
+        if (own > best_merit && fs_packer_fits(packer, candidate)) {
             best_merit = own;
             best = candidate;
         }
     }
     if (!best || best_merit < best_of_all - 16)
         return false;
-    add_candidate(packer, best);
+    fs_packer_add(packer, best);
     return true;
 }
 
 /* A sound cable on the same switch, at the same time, shows that it is not the switch or the hour.
  */
-static void add_control(struct packer *packer, uint32_t way)
+static void add_control(struct fs_packer *packer, uint32_t way)
 {
     const struct fs_wiring *wiring = packer->wiring;
     uint32_t device = fs_way_from(wiring->fabric, way)->device;
@@ -299,20 +180,20 @@ static void add_control(struct packer *packer, uint32_t way)
 /* Troubled ways first, then those with the fewest flows to choose from, and bundles last. */
 static int compare_urgency(const void *left, const void *right, void *context)
 {
-    const struct packer *packer = context;
+    const struct fs_packer *packer = context;
     uint64_t keys[2];
     for (int i = 0; i < 2; i++) {
         uint32_t leg = *(const uint32_t *)(i ? right : left);
         const uint32_t *first = &packer->candidates->first[leg];
         bool bundle = leg >= packer->wiring->way_count;
-        uint64_t rank = bundle ? 2 : !is_troubled(packer, leg);
-        uint64_t within = bundle ? evidence_of(packer, leg)->readings : first[1] - first[0];
+        uint64_t rank = bundle ? 2 : !fs_packer_suspects(packer, leg);
+        uint64_t within = bundle ? fs_packer_leg(packer, leg)->readings : first[1] - first[0];
         keys[i] = rank << 60 | FS_MIN(within, 0xfffffff) << 32 | leg;
     }
     return (keys[0] > keys[1]) - (keys[0] < keys[1]);
 }
 
-static void add_wanted_flows(struct packer *packer, uint32_t *legs)
+static void add_wanted_flows(struct fs_packer *packer, uint32_t *legs)
 {
     const struct fs_candidates *candidates = packer->candidates;
     size_t count = 0;
@@ -325,9 +206,10 @@ static void add_wanted_flows(struct packer *packer, uint32_t *legs)
     qsort_r(legs, count, sizeof *legs, compare_urgency, packer);
     for (size_t i = 0; i < count; i++) {
         bool added = false;
-        while (packer->flows[legs[i]] < room_of(packer, legs[i]) && add_across(packer, legs[i]))
+        while (packer->flows[legs[i]] < fs_packer_room(packer, legs[i]) &&
+               add_across(packer, legs[i]))
             added = true;
-        if (added && is_troubled(packer, legs[i])) {
+        if (added && fs_packer_suspects(packer, legs[i])) {
             candidates->tries[legs[i]]++;
             add_control(packer, legs[i]);
         }
@@ -335,7 +217,7 @@ static void add_wanted_flows(struct packer *packer, uint32_t *legs)
 }
 
 /* A bad flow that no cable has been blamed for runs again, to tell a fault from a dip. */
-static void add_repeats(struct packer *packer, bool on_certain_routes)
+static void add_repeats(struct fs_packer *packer, bool on_certain_routes)
 {
     for (size_t i = 0; i < packer->evidence->bad_count; i++) {
         const struct fs_bad_reading *bad = &packer->evidence->bad[i];
@@ -349,8 +231,8 @@ static void add_repeats(struct packer *packer, bool on_certain_routes)
         bool listed = true;
         for (uint32_t k = 0; k < again.route.length; k++)
             listed &= again.route.legs[k] < packer->candidates->leg_count;
-        if (listed && fits(packer, &again))
-            add_candidate(packer, &again);
+        if (listed && fs_packer_fits(packer, &again))
+            fs_packer_add(packer, &again);
     }
 }
 
@@ -358,7 +240,7 @@ static void add_repeats(struct packer *packer, bool on_certain_routes)
  * Too many flows on one sound way of each rail. What they get shows how much it holds, and if none
  * slows down, the routes may not be what they seem.
  */
-static void add_crowds(struct packer *packer)
+static void add_crowds(struct fs_packer *packer)
 {
     const struct fs_wiring *wiring = packer->wiring;
     const struct fs_candidates *candidates = packer->candidates;
@@ -380,7 +262,7 @@ static void add_crowds(struct packer *packer)
     packer->plan->step.offset = packer->plan->pair_count > 0 ? FS_CROWDED_STEP : 0;
 }
 
-static bool wants_crowds(const struct packer *packer)
+static bool wants_crowds(const struct fs_packer *packer)
 {
     const struct fs_run *run = packer->wiring->run;
     size_t tried = 0;
@@ -392,7 +274,7 @@ static bool wants_crowds(const struct packer *packer)
 
 /* Crowds come as soon as some cables are known to be sound, since they change what the rest need.
  */
-static void fill_step(struct packer *packer, uint32_t *list)
+static void fill_step(struct fs_packer *packer, uint32_t *list)
 {
     const struct fs_step_plan *plan = packer->plan;
     if (plan->step.attempt >= STEPS_BEFORE_CROWDS && wants_crowds(packer))
@@ -412,16 +294,16 @@ bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_
                         const struct fs_plan_options *options, struct fs_step_plan *plan)
 {
     const struct fs_wiring *wiring = blame->wiring;
-    struct packer packer = {.candidates = candidates,
-                            .blame = blame,
-                            .evidence = blame->evidence,
-                            .wiring = wiring,
-                            .options = options,
-                            .plan = plan,
-                            .busy = calloc(wiring->port_count + 1, sizeof(bool)),
-                            .flows = calloc(candidates->leg_count + 1, 1),
-                            .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
-                            .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
+    struct fs_packer packer = {.candidates = candidates,
+                               .blame = blame,
+                               .evidence = blame->evidence,
+                               .wiring = wiring,
+                               .options = options,
+                               .plan = plan,
+                               .busy = calloc(wiring->port_count + 1, sizeof(bool)),
+                               .flows = calloc(candidates->leg_count + 1, 1),
+                               .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
+                               .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
     uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
     packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.senders || !list;
     if (!packer.failed) {

@@ -55,6 +55,9 @@ void fs_cable_fault_add_way(struct fs_cable_rules *rules, struct fs_cable_fault 
 /* Takes the bad readings listed, and gives the fault their ailment and rates. */
 void fs_cable_fault_take(struct fs_cable_rules *rules, struct fs_cable_fault *fault,
                          const uint32_t *readings, size_t count);
+
+/* `list` is scratch, with room for every bad reading. */
+void fs_blame_switches(struct fs_cable_rules *rules, uint32_t *list);
 void fs_blame_cable_sets(struct fs_cable_rules *rules);
 void fs_blame_weak_bundles(struct fs_cable_rules *rules);
 
