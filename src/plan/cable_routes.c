@@ -133,8 +133,10 @@ void fs_candidates_clear(struct fs_candidates *candidates)
     free(candidates->first);
     free(candidates->by_leg);
     free(candidates->tries);
-    *candidates = (struct fs_candidates){
-        .wiring = candidates->wiring, .carriers = candidates->carriers, .seed = candidates->seed};
+    candidates->items = NULL;
+    candidates->first = candidates->by_leg = NULL;
+    candidates->tries = NULL;
+    candidates->count = candidates->capacity = candidates->leg_count = 0;
 }
 
 size_t fs_candidates_short_ways(const struct fs_candidates *candidates)

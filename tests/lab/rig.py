@@ -24,10 +24,10 @@ PAYLOAD_SHARE = 4096 / (4096 + 74)
 class Lab:
     """Boots a lab of its own, or with LAB set uses the one that is running there."""
 
-    def __init__(self, nodes=NODES):
-        self.nodes = nodes
-        self.borrowed = "LAB" in os.environ
-        self.folder = Path(os.environ.get("LAB", "/var/tmp/fabsweep-lab"))
+    def __init__(self, nodes=NODES, rails=RAILS, own=False):
+        self.nodes, self.rails = nodes, rails
+        self.borrowed = "LAB" in os.environ and not own
+        self.folder = Path(os.environ["LAB"] if self.borrowed else "/var/tmp/fabsweep-lab")
         self.environment = dict(os.environ)
         if not self.borrowed:
             self.environment.update(LAB=str(self.folder), LAB_NS="fabsweep-lab")
@@ -58,7 +58,7 @@ class Lab:
         return run(SCRIPT, *words, env=self.environment, **options)
 
     def boot(self):
-        self("up", self.nodes, RAILS, timeout=600)
+        self("up", self.nodes, self.rails, timeout=600)
         self.damaged = False
 
     def on(self, node, command, **options):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import BUILD, ROOT, need, run
 from lab.clos import Clos, faults
+from lab.rig import Lab, verdict
 
 MBIT = 20
 UP, DOWN = ("leaf1", "swp4"), ("spine1", "swp2")
@@ -84,3 +86,14 @@ def test_the_example_prints_what_the_readme_shows():
     printed = run(ROOT / "examples" / "bad-cable", env=environment).stdout
     line = "cable leaf1 port swp4 -> spine1 port swp2 runs at 2"
     assert line in printed and line in (ROOT / "README.md").read_text()
+
+
+def test_over_soft_roce():
+    need("qemu-system-x86_64", "socat", "cpio", "tc", root=True)
+    with Lab(nodes=4, rails=1, own=True) as guests, Clos(4, 2, 1, 5, guests.environment) as lab:
+        lab("guests", "5mbit")
+        lab.slow("leaf1", "swp3", 25)
+        cabling = shutil.copy(lab.cabling, guests.rw)
+        found = verdict(guests.sweep("--cables", "--fabric", cabling))
+    assert found["source"] == "soft-roce"
+    assert faults(found) == ["slow-cable leaf1:swp3 a-to-b spine1:swp2"]
