@@ -114,16 +114,16 @@ bool sim_load_tables(struct sim_fabric *fabric, const char *path, struct fs_erro
     FILE *file = fabric->network ? fopen(path, "r") : NULL;
     if (!file)
         return FS_FAIL(error, "--tables needs --cabled, and a file that can be read");
-    struct sim_switch *own = NULL;
+    struct sim_switch *switches = fabric->network->switches;
+    int at = -1;
     for (char line[256], name[24]; fgets(line, sizeof line, file);) {
         const char *host = strstr(line, "'gpu");
         if (sscanf(line, "Unicast%*[^(](%23[^)]", name) == 1) {
-            int found = sim_switch_named(fabric->network, name);
-            own = found < 0 ? NULL : &fabric->network->switches[found];
-            if (own && !own->exits)
-                own->exits = calloc(FS_MAX_NODES, 1);
-        } else if (own && own->exits && host) {
-            own->exits[strtoul(host + 4, NULL, 10) % FS_MAX_NODES] =
+            at = sim_switch_named(fabric->network, name);
+            if (at >= 0 && !switches[at].exits)
+                switches[at].exits = calloc(FS_MAX_NODES, 1);
+        } else if (at >= 0 && switches[at].exits && host) {
+            switches[at].exits[strtoul(host + 4, NULL, 10) % FS_MAX_NODES] =
                 (uint8_t)strtoul(line + strcspn(line, " "), NULL, 10);
         }
     }
