@@ -10,6 +10,7 @@
 
 #define LONGEST_TELLING 2.5f /* times the most inside a leaf: more than two further tiers add */
 #define NEARLY_ALL 0.9
+#define LARGEST_CRUMB 3
 
 struct builder {
     struct fs_leaves *leaves;
@@ -165,6 +166,7 @@ static void adopt(struct builder *builder, enum fs_leaf_source inferred)
     if (inferred != FS_LEAF_BY_LATENCY && leaves->count > 0)
         leaves->mates = (float)leaves->placed / (float)leaves->count - 1;
 
+    leaves->by_rates = inferred == FS_LEAF_BY_RATE;
     leaves->evident = inferred != FS_LEAF_UNKNOWN || leaves->count > 1;
     leaves->complete = leaves->placed >= NEARLY_ALL * leaves->ports ||
                        (inferred != FS_LEAF_UNKNOWN && is_dense(builder));
@@ -257,12 +259,21 @@ static uint32_t usual_size(const struct fs_leaves *leaves)
     return leaves->largest;
 }
 
+bool fs_leaves_are_crumbs(const struct fs_leaves *leaves)
+{
+    return leaves->largest < 2 * LARGEST_CRUMB && usual_size(leaves) <= LARGEST_CRUMB;
+}
+
 double fs_chance_of_no_mate(const struct fs_leaves *leaves)
 {
-    double room = (double)leaves->count * leaves->largest;
+    /* Rates leave some leaves in pieces and join others, so there the largest is no measure. */
+    uint32_t usual = usual_size(leaves);
+    double room = 0;
+    for (uint32_t leaf = 0; leaf < leaves->count; leaf++)
+        room += leaves->by_rates ? FS_MAX(leaves->sizes[leaf], usual) : leaves->largest;
     double gaps = leaves->ports > room ? 1 - (double)leaves->placed / leaves->ports
                                        : 1 - leaves->ports / room;
-    return pow(gaps, usual_size(leaves) - 1);
+    return pow(gaps, usual - 1);
 }
 
 double fs_chance_of_own_leaf(const struct fs_leaves *leaves, uint32_t strangers)
@@ -276,7 +287,8 @@ double fs_chance_of_own_leaf(const struct fs_leaves *leaves, uint32_t strangers)
         return one_left_over || leaves->count == 0 ? 1 : fs_chance_of_no_mate(leaves);
     if (strangers == 0)
         return at_first;
-    if (leaves->complete && !one_left_over)
+    uint32_t on_last_leaf = leaves->largest ? leaves->ports % leaves->largest : 1;
+    if (leaves->complete && (on_last_leaf == 0 || on_last_leaf > LARGEST_CRUMB))
         at_first = fmin(at_first, fs_chance_of_no_mate(leaves));
     double mates_missed = pow(1 - fmin(1, strangers / (leaves->ports - 1.0)), leaves->mates);
     return at_first / (at_first + (1 - at_first) * mates_missed);

@@ -37,6 +37,7 @@ struct fs_leaves {
     bool evident;                  /* something shows that there is more than one leaf */
     bool complete;                 /* nearly every port that could be placed is */
     bool in_pieces;                /* the file gives nodes several switches, and they overlap */
+    bool by_rates;                 /* they were drawn from rates, or checked against them */
     bool one_distance;             /* latencies show that all pairs are equally far apart */
     float near_latency_us;         /* the most inside a leaf; NAN where latencies show no leaves */
     float mates;                   /* that a port has on average */
@@ -68,6 +69,9 @@ static inline bool fs_share_leaf(const struct fs_leaves *leaves, uint32_t a, uin
 {
     return leaves->places[a].leaf != FS_NONE && leaves->places[a].leaf == leaves->places[b].leaf;
 }
+
+/* Whether the leaves are so small that a few lucky readings could have made them. */
+bool fs_leaves_are_crumbs(const struct fs_leaves *leaves);
 
 /* The chance that a leaf's other places are all empty, or hold ports that tell nothing. */
 double fs_chance_of_no_mate(const struct fs_leaves *leaves);

@@ -110,12 +110,14 @@ static struct lookalikes find_lookalikes(const struct fs_charge *charge)
         return found;
     clear_marks(charge);
     for (unsigned side = 0; side < FS_SIDES; side++)
-        mark_partners(charge, side, charge->gbps / charge->tolerance);
+        mark_partners(charge, side, charge->gbps * own->limit);
     uint32_t nearby = 0;
-    for (uint32_t node = 0; node < run_of(charge)->node_count; node++) {
+    /* Each starts after itself, so that they do not all ask for one partner. */
+    for (uint32_t turn = 1; turn < run_of(charge)->node_count; turn++) {
+        uint32_t node = (item->node + turn) % run_of(charge)->node_count;
         const struct fs_port_survey *other = &charge->rail->ports[node];
         float ceiling = ceiling_of(charge, node);
-        if (node == item->node || !fs_run_port_usable(run_of(charge), node, item->rail) ||
+        if (!fs_run_port_usable(run_of(charge), node, item->rail) ||
             (ceiling == 0 && !(other->concerns & FS_FAILING)))
             continue;
         found.no_faster += ceiling * sqrtf(own->limit) <= charge->gbps;
@@ -133,7 +135,7 @@ static struct lookalikes find_lookalikes(const struct fs_charge *charge)
         if (!charge->marks[node] && (found.unmet == FS_NONE || mate))
             found.unmet = (int)node;
     }
-    found.excess = found.count - nearby / 2.0 - sqrt(nearby);
+    found.excess = found.count - nearby / 2.0 - 2 * sqrt(nearby);
     return found;
 }
 
@@ -162,7 +164,10 @@ static enum fs_doubt doubt_from_lookalikes(struct fs_charge *charge)
         charge->wanted = found.unmet;
         return FS_DOUBT_UNMET;
     }
-    return fill_a_leaf ? FS_DOUBT_SWITCH : FS_DOUBT_NONE;
+    /* Latencies would have shown a leaf-mate among those that it met. */
+    bool strangers =
+        found.met >= LOOKALIKES_TO_MEET && fs_latency_tells(leaves, charge->port->latency_us);
+    return fill_a_leaf && !strangers ? FS_DOUBT_SWITCH : FS_DOUBT_NONE;
 }
 
 static uint32_t count_strangers(const struct fs_charge *charge)
@@ -189,6 +194,14 @@ static bool found_mate_in_retests(const struct fs_charge *charge)
     return false;
 }
 
+/* Whether only rates place it: they drew its leaf, or have had to correct the file. */
+static bool is_placed_by_rates(const struct fs_charge *charge)
+{
+    const struct fs_leaves *leaves = &charge->rail->leaves;
+    return leaves->by_rates && (leaves->places[charge->item->node].source <= FS_LEAF_BY_RATE ||
+                                leaves->contradicted > 0 || leaves->in_pieces);
+}
+
 /* A leaf-mate vouches for their uplinks. A port of no known leaf may have an uplink of its own. */
 static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 {
@@ -205,6 +218,8 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
         return false;
     /* That mate has shown no more, or this reading would have been near. */
     if (rail->leaves.places[node].leaf == FS_NONE && found_mate_in_retests(charge))
+        return false;
+    if (is_placed_by_rates(charge) && fs_leaves_are_crumbs(&rail->leaves))
         return false;
     if (!rail->leaves.evident || rail->leaves.places[node].source <= FS_LEAF_BY_RATE)
         return fs_chance_of_own_leaf(&rail->leaves, count_strangers(charge)) < OWN_LEAF_CHANCE;
@@ -250,7 +265,8 @@ static bool is_surely_near(const struct fs_charge *charge)
         return false;
     if (charge->near_by_latency)
         return true;
-    if (charge->swept.far > 0 && fs_paths_stop_at_rate(charge))
+    if ((charge->swept.far > 0 && fs_paths_stop_at_rate(charge)) ||
+        (is_placed_by_rates(charge) && fs_leaves_are_crumbs(leaves)))
         return false;
     if (leaves->places[charge->item->node].source == FS_LEAF_BY_RATE) {
         if (may_be_misplaced_by_rate(charge))

@@ -3,11 +3,13 @@
 #include "evidence/chance.h"
 #include "verdict/rule.h"
 
-#define RAREST 0.005         /* what a thing that was never seen is still taken to do */
-#define PRIOR_READINGS 3     /* the weight of the whole rail beside one port's own readings */
+#define RAREST 0.005  /* what a thing that was never seen is still taken to do */
+#define LEAST_PRIOR 3 /* readings: the weight of the whole rail beside one port's own */
+#define MOST_PRIOR 12
 #define MOST_INDEPENDENT 12u /* readings: paths differ in ways that more of them would overlook */
 #define WORSE_PATHS_CHANCE 0.01
 #define MOST_DIPS 0.05
+#define FEWEST_PAIRS 2000 /* of one port's readings, to tell how much ports differ */
 
 /* A path gains nothing one way, so it would set the rate of the retests. Sound ports do better. */
 static float highest_rate(const struct fs_charge *charge)
@@ -132,6 +134,23 @@ static double share_stopping(struct fs_band_counts counts, bool of_all, double p
     return total > 0 ? fmax((FS_MAX(counts.inside, 0) + weight * prior) / total, RAREST) : prior;
 }
 
+/* The less that ports differ in how often they stop here, the less one port's few readings say. */
+static double weight_of_rail(const struct fs_charge *charge, double usual)
+{
+    double both = 0;
+    double pairs = 0;
+    for (size_t i = 0; i < (size_t)charge->cases->survey->run->node_count * FS_SIDES; i++) {
+        double inside = FS_MAX(charge->counts[i].inside, 0);
+        double all = inside + FS_MAX(charge->counts[i].over, 0);
+        both += inside * (inside - 1);
+        pairs += all * (all - 1);
+    }
+    double correlation = (both / fmax(pairs, 1) - usual * usual) / (usual * (1 - usual));
+    return pairs >= FEWEST_PAIRS && usual < 1
+               ? fmax(1 / fmax(correlation, 1.0 / (MOST_PRIOR + 1)) - 1, LEAST_PRIOR)
+               : LEAST_PRIOR;
+}
+
 static double chance_of_near_dip(const struct fs_charge *charge, struct fs_band_counts retests)
 {
     double cells = (double)charge->rail->near_cells + retests.under + retests.inside + retests.over;
@@ -160,6 +179,7 @@ double fs_lookalikes_by_chance(const struct fs_charge *charge, bool all_far)
     /* Retests load the fabric less, which helps all paths but those that always give this rate. */
     double relief = fmin(1, share_stopping(retests, all_far, in_sweep, 1) / usual);
 
+    double weight = all_far ? LEAST_PRIOR : weight_of_rail(charge, usual);
     uint32_t retested =
         FS_MIN(charge->retested.far + all_far * charge->retested.near, MOST_INDEPENDENT);
     uint32_t swept =
@@ -171,8 +191,8 @@ double fs_lookalikes_by_chance(const struct fs_charge *charge, bool all_far)
         for (unsigned side = 0; side < FS_SIDES; side++) {
             if (!is_faster(charge, node, side))
                 continue;
-            double own = share_stopping(charge->counts[node * FS_SIDES + side], all_far, usual,
-                                        PRIOR_READINGS);
+            double own =
+                share_stopping(charge->counts[node * FS_SIDES + side], all_far, usual, weight);
             expected += __builtin_powi(own, (int)(swept + retested)) *
                         __builtin_powi(fmax(relief, own), (int)retested);
         }

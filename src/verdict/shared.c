@@ -173,8 +173,25 @@ static void merge_failures(struct merger *merger)
     }
 }
 
+/* A port of no known leaf that ails as a faulty switch's ports do is likely one of them. */
+static void spare_unplaced(struct merger *merger)
+{
+    const struct fs_judge *judge = merger->judge;
+    const struct fs_finding *model = finding_at(merger, merger->crowd[0], merger->rail);
+    for (uint32_t node = 0; node < judge->run->node_count; node++) {
+        struct fs_finding *own = finding_at(merger, node, merger->rail);
+        if (!own || own->list != FS_STRAGGLERS ||
+            judge->survey->rails[merger->rail].leaves.places[node].leaf != FS_NONE ||
+            !is_roughly_alike(judge, own, model))
+            continue;
+        own->list = FS_SUSPECTS;
+        FS_COPY(own->next_step, "Check whether it hangs on the switch whose ports ail alike.");
+    }
+}
+
 static void blame_switch(struct merger *merger, uint32_t size)
 {
+    spare_unplaced(merger);
     bool failing = isnan(finding_at(merger, merger->crowd[0], merger->rail)->gbps);
     struct fs_finding *merged =
         merge_crowd(merger, FS_KIND_LEAF_FAULT,

@@ -18,7 +18,7 @@ FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
 OVERHEAD = 0.157  # all of rank 0's work for a step, as tests/bench/scale_rows.py projects it
 SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
-HELD_OUT_SEED = 9_000_000  # the rules were tuned on lower seeds
+HELD_OUT_SEED = 9_100_000  # the rules were tuned on lower seeds
 
 
 def simulate(flags, *more):
@@ -45,19 +45,19 @@ def is_accurate(score):
 
 
 def score_rows(folder, fabrics, nodes):
-    flags = f"--fabrics {fabrics} --nodes {nodes} --seed {HELD_OUT_SEED} --no-counters"
+    flags = f"--fabrics {fabrics} --nodes {nodes} --seed {HELD_OUT_SEED}"
     both = simulate(flags, "--db", folder / "score.db")
-    score = both["robust"]
-    left_out = 1 - score["slow_ports_counted"] / score["slow_ports"]
-    row(
-        f"{fabrics} fabrics of 4 to {nodes} nodes",
-        f"{found(score)} ({left_out:.1%} left out for want of three free partners; "
-        f"{score['healthy_fabrics_alarmed']} false alarms in {score['healthy_fabrics']} healthy "
-        f"sweeps); plain rule: {found(both['plain'])}, "
-        f"{both['plain']['healthy_fabrics_alarmed']} false alarms",
-        "99% named and none blamed",
-        is_accurate(score),
-    )
+    whole = both["robust"]
+    for name, score in {"all": whole, **whole["parts"], "--baseline mean": both["plain"]}.items():
+        undecidable = 1 - score["slow_ports_counted"] / max(score["slow_ports"], 1)
+        passed, alarmed = score["sick_fabrics_passed"], score["healthy_fabrics_alarmed"]
+        row(
+            f"{score['fabrics']} fabrics of 4 to {nodes} nodes: {name}",
+            f"{found(score)} ({undecidable:.0%} undecidable); {passed} of {score['sick_fabrics']} "
+            f"sick ones passed; {alarmed} of {score['healthy_fabrics']} healthy ones need attention",
+            "99% named, none blamed, none passed, 0.5%",
+            is_accurate(score) and passed == 0 and alarmed <= 0.005 * score["healthy_fabrics"],
+        )
 
 
 def sweep_rows(db, nodes):
@@ -113,8 +113,12 @@ def quick_rows(sizes):
         for network in networks
         for percent in (1, 3, 5)
     ]
-    keys = ("slow_ports_named", "slow_ports_counted", "healthy_ports_blamed")
-    score = {key: sum(run["robust"][key] for run in runs) for key in keys}
+    keys = {
+        "slow_ports_named": "slow_ports_named_in_all",
+        "slow_ports_counted": "slow_ports",
+        "healthy_ports_blamed": "healthy_ports_blamed",
+    }
+    score = {key: sum(run["robust"][source] for run in runs) for key, source in keys.items()}
     steps = max(run["steps"] for run in runs)
     row(
         f"--quick, {len(runs)} fabrics of {sizes[0]} to {sizes[-1]} nodes, up to 5% bad ports",
@@ -173,7 +177,7 @@ def main():
     nodes = 32 if small else 1024
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        score_rows(folder, *((20, 32) if small else (1000, 256)))
+        score_rows(folder, *((20, 32) if small else (10_000, 128)))
         quick_rows([64] if small else [64, 250, 1024, 4096])
         sweep_rows(folder / "large.db", nodes)
         dead_rail_rows(nodes)

@@ -220,3 +220,11 @@ def test_matrices_that_misled_a_release(db, field_data, name, status, node):
     topology = folder / f"{name}.topo.csv"
     verdict = verdict_of(db, *(["--topology", topology] if topology.exists() else []))
     assert verdict["status"] == status and (not node or node in doubted(verdict))
+
+
+@pytest.mark.parametrize(
+    "name, number", [("tcp-majority-slow", 2), ("tcp-thin-link", 3), ("soft-roce-bad-uplink", 1)]
+)
+def test_sweeps_that_misled_a_release(field_data, name, number):
+    verdict = verdict_of(field_data / "format-1" / f"{name}.db", "--run", number)
+    assert verdict["status"] == "attention"
