@@ -319,7 +319,8 @@ bool fs_stories_read(struct fs_stories *stories, struct fs_store *store, int64_t
     bool done = ready ? fs_store_scan_samples(store, run_id, &stories->watched, 0, take_sample,
                                               &reader, error)
                       : FS_NO_MEMORY(error);
-    end_interval(&reader);
+    if (ready)
+        end_interval(&reader);
     for (uint32_t port = 0; ready && port < count; port++)
         end_port(&reader, port);
     free(reader.states);

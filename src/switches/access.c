@@ -121,8 +121,10 @@ static bool add_target(struct fs_access *access, struct fs_names *seen, char *ad
                        "snmp.conf or .netrc",
                        access->target_count + 1);
     int number = fs_names_add(seen, address);
-    if (number == (int)access->target_count)
-        FS_COPY(access->targets[access->target_count++].address, address);
+    if (number == (int)access->target_count) {
+        FS_COPY(access->targets[number].address, address);
+        access->target_count++;
+    }
     return number >= 0 || FS_NO_MEMORY(error);
 }
 

@@ -53,9 +53,12 @@ bool fs_workers_start(struct fs_workers *workers, size_t job, fs_work *work, con
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FS_FAIL(error, "cannot make a pipe: %s; lower --parallel", strerror(errno));
+    /* A worker leaves by exit, so that libraries give back what they hold. It must find nothing
+     * of ours left to flush. */
+    fflush(NULL);
     pid_t process = fork();
     if (process == 0)
-        _exit((int)serve(ends[1], work, context));
+        exit((int)serve(ends[1], work, context));
     int reason = errno;
     close(ends[1]);
     if (process < 0) {
