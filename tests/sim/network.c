@@ -103,8 +103,8 @@ struct sim_network *sim_network_create(const struct sim_fabric *fabric)
     network->switches_a_rail =
         fabric->leaf_count + builder.spines * (builder.pods + builder.cores_a_spine);
     network->switches =
-        calloc((size_t)network->switches_a_rail * fabric->rails, sizeof *network->switches);
-    network->ways = calloc(2 * cables * fabric->rails, sizeof *network->ways);
+        calloc((size_t)network->switches_a_rail * fabric->rails + 1, sizeof *network->switches);
+    network->ways = calloc(2 * cables * fabric->rails + 1, sizeof *network->ways);
     bool done = network->switches && network->ways;
     for (uint32_t rail = 0; done && rail < fabric->rails; rail++)
         if ((done = add_switches(&builder, rail)))
@@ -154,7 +154,7 @@ int sim_next_way(const struct sim_fabric *fabric, uint32_t at, uint32_t dst, uin
     uint64_t choice = own->tier == 1 ? slot : slot / spines;
     if (flow)
         choice = fs_mix(flow + (fabric->shape.polarised ? 0 : at));
-    return (int)own->ways[first + choice % count];
+    return (int)own->ways[first + choice % FS_MAX(count, 1)];
 }
 
 struct sim_walk sim_walk(const struct sim_fabric *fabric, const struct sim_stream *stream,
