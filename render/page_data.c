@@ -2,12 +2,12 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "present/pattern.h"
 #include "render/pack.h"
 #include "render/page.h"
 
 #define PALETTE_SIZE 256
-#define HISTOGRAM_BINS 105
-#define COUNTER_TEXT_BYTES 28
+#define COUNTER_TEXT_BYTES 31
 #define MIN_COUNTER_ROWS 10000
 
 /* Returns the array, or NULL if either is NULL. Takes both references. */
@@ -25,11 +25,6 @@ static json_t *names_json(const char *const *names, size_t count)
     for (size_t i = 0; i < count; i++)
         array = append(array, fs_pack_text(names[i] ? names[i] : ""));
     return array;
-}
-
-static json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
 }
 
 static json_t *scale_json(const struct fs_scale *scale)
@@ -118,30 +113,10 @@ static json_t *counters_json(const struct fs_timeline *timeline)
         fs_pack_integer(&pack, row->first_step, 4);
         fs_pack_integer(&pack, row->last_step, 4);
         fs_pack_integer(&pack, row->delta.value, 8);
+        fs_pack_brief(&pack, fs_seconds(row->nanoseconds));
     }
     return json_pack("{s[ii] so}", "spans", (int)timeline->spans[0], (int)timeline->spans[1],
                      "rows", fs_pack_end(&pack));
-}
-
-/* Bins are a hundredth of the bandwidth scale wide, and the last takes all that is faster. */
-static json_t *histogram_json(const struct fs_page *page)
-{
-    const struct fs_run *run = page->scene->run;
-    double width = page->maps->items[0].scale.high / 100;
-    uint32_t counts[HISTOGRAM_BINS] = {0};
-    for (size_t i = 0; i < run->cell_count; i++)
-        if (run->cells[i].gbps >= 0 && fs_cell_in_sweep(run, &run->cells[i]))
-            counts[(size_t)FS_MIN(run->cells[i].gbps / width, HISTOGRAM_BINS - 1)]++;
-    json_t *bins = json_array();
-    for (size_t i = 0; i < HISTOGRAM_BINS; i++)
-        bins = append(bins, json_integer(counts[i]));
-    json_t *rails = json_array();
-    for (uint32_t rail = 0; rail < run->rail_count; rail++)
-        rails = append(rails,
-                       json_pack("{so so}", "typical",
-                                 number_or_null(page->scene->verdict->typical_gbps[rail]), "line",
-                                 number_or_null(page->scene->verdict->line_payload_gbps[rail])));
-    return json_pack("{sf so so}", "width", width, "counts", bins, "rails", rails);
 }
 
 static json_t *words_json(const struct fs_run *run)
@@ -172,11 +147,25 @@ static bool add_details(json_t *data, const struct fs_page *page, size_t max_byt
 json_t *fs_page_data(const struct fs_page *page, size_t max_bytes)
 {
     const struct fs_scene *scene = page->scene;
-    json_t *data =
-        json_pack("{si so so so so so so so}", "rails", (int)scene->run->rail_count, "words",
-                  words_json(scene->run), "marks", marks_json(), "nodes", nodes_json(scene),
-                  "ports", fs_page_ports(scene), "maps", maps_json(page->maps), "steps",
-                  steps_json(scene->run), "histogram", histogram_json(page));
+    const struct fs_pattern_result *pattern = scene->verdict->pattern;
+    /* clang-format off */
+    json_t *data = json_pack("{si sb sb so so so so so so so so so so so sO}",
+        "rails", (int)scene->run->rail_count,
+        "judgedSpeed", fs_verdict_judged_speed(scene->verdict),
+        "paired", page->focus->whole_run->cell_count > 0,
+        "pattern", pattern ? fs_pattern_json(pattern, page->focus->whole_run) : json_null(),
+        "hosts", fs_page_hosts(page),
+        "words", words_json(scene->run),
+        "marks", marks_json(),
+        "nodes", nodes_json(scene),
+        "ports", fs_page_ports(scene),
+        "maps", maps_json(page->maps),
+        "steps", steps_json(scene->run),
+        "histogram", page->maps->count ? fs_page_rates(page) : json_null(),
+        "faults", fs_page_faults(page),
+        "fabric", fs_page_fabric(page),
+        "signals", page->signals);
+    /* clang-format on */
     if (data && add_details(data, page, max_bytes))
         return data;
     json_decref(data);

@@ -108,6 +108,7 @@ json_t *fs_page_ports(const struct fs_scene *scene)
         fs_pack_float(&pack, score->rx_gbps);
         fs_pack_float(&pack, score->baseline_gbps);
         fs_pack_brief(&pack, score->latency_us);
+        fs_pack_integer(&pack, score->cells, 4);
         fs_pack_integer(&pack, score->failed_cells, 4);
         fs_pack_integer(&pack, run->ports[port].info.signals, 4);
         for (enum fs_side side = 0; side < FS_SIDES; side++)

@@ -5,17 +5,20 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "present/work_list.h"
 #include "render/panel.h"
 
 /* Narrower pictures are drawn at twice the size, for sharp text on today's screens. */
 #define DOUBLED_WIDTH 1400
+#define DOUBLED_HEIGHT 4000
 
-static void paint_verdict(cairo_t *cairo, const struct fs_sheet *sheet,
-                          const struct fs_scene *scene, double y)
+static void paint_verdict(cairo_t *cairo, double width, const struct fs_scene *scene, double y)
 {
     const struct fs_verdict *verdict = scene->verdict;
     static const uint32_t colours[] = {0x1b6e3c, 0xc5221a, 0x9a5b00};
     struct fs_text_style style = {.size = 13, .colour = colours[verdict->status], .bold = true};
+    if (verdict->status == FS_VERDICT_HEALTHY && !fs_verdict_judged_speed(verdict))
+        style.colour = FS_FAINT_INK;
     struct fs_sentence headline = fs_verdict_headline(verdict);
     const char *opening = strchr(headline.text, ',') ? "  ·  stragglers: " : ": ";
     double x = FS_MARGIN + fs_pen_text(cairo, FS_MARGIN, y, headline.text, &style);
@@ -24,7 +27,7 @@ static void paint_verdict(cairo_t *cairo, const struct fs_sheet *sheet,
          i++) {
         struct fs_sentence place = fs_finding_place(scene->run, &verdict->findings[i]);
         x += fs_pen_text(cairo, x, y, i ? ", " : opening, &style);
-        if (x + fs_pen_measure(cairo, place.text, &style) > sheet->width - 2 * FS_MARGIN) {
+        if (x + fs_pen_measure(cairo, place.text, &style) > width - 2 * FS_MARGIN) {
             fs_pen_text(cairo, x, y, "…", &style);
             return;
         }
@@ -32,27 +35,23 @@ static void paint_verdict(cairo_t *cairo, const struct fs_sheet *sheet,
     }
 }
 
-static void paint_header(cairo_t *cairo, const struct fs_sheet *sheet,
-                         const struct fs_picture *picture)
+void fs_paint_heading(cairo_t *cairo, double width, const char *title, const struct fs_scene *scene)
 {
-    const struct fs_run *run = picture->scene->run;
+    const struct fs_run *run = scene->run;
     struct fs_text_style style = {.size = 20, .colour = FS_INK, .bold = true};
     double y = FS_MARGIN + 10;
-    double x = FS_MARGIN + 16 + fs_pen_text(cairo, FS_MARGIN, y, picture->map->title, &style);
+    double x = FS_MARGIN + 16 + fs_pen_text(cairo, FS_MARGIN, y, title, &style);
     const char *caveat = fs_run_caveat(run);
     if (caveat[0]) {
         style = (struct fs_text_style){.size = 12, .colour = 0x6b3f00, .bold = true};
-        double width = fs_pen_measure(cairo, caveat, &style);
-        fs_pen_fill(cairo, (struct fs_box){round(x), y - 11, round(width) + 16, 22}, 0xffe7b3);
+        double length = fs_pen_measure(cairo, caveat, &style);
+        fs_pen_fill(cairo, (struct fs_box){round(x), y - 11, round(length) + 16, 22}, 0xffe7b3);
         fs_pen_text(cairo, x + 8, y, caveat, &style);
     }
     style = (struct fs_text_style){.size = 13, .colour = FS_INK};
     fs_pen_text(cairo, FS_MARGIN, y + 26, fs_run_caption(run).text, &style);
-    if (picture->scene->verdict)
-        paint_verdict(cairo, sheet, picture->scene, y + 28 + FS_LINE_HEIGHT);
-    for (size_t i = 0; i < sheet->note_lines; i++)
-        fs_pen_text(cairo, FS_MARGIN, sheet->note_y + (double)i * FS_LINE_HEIGHT,
-                    sheet->note[i].text, &fs_note_style);
+    if (scene->verdict)
+        paint_verdict(cairo, width, scene, y + 28 + FS_LINE_HEIGHT);
 }
 
 /* Returns the right edge. */
@@ -139,15 +138,30 @@ static void measure(struct fs_sheet *sheet, const struct fs_picture *picture)
     cairo_surface_destroy(scratch);
 }
 
-static cairo_status_t paint(cairo_surface_t *surface, const struct fs_sheet *sheet,
-                            const struct fs_picture *picture)
+struct heatmap_drawing {
+    const struct fs_picture *picture;
+    struct fs_sheet sheet;
+};
+
+static void paint_heatmap(cairo_t *cairo, const void *context)
 {
-    cairo_t *cairo = start_drawing(surface);
-    fs_pen_fill(cairo, (struct fs_box){0, 0, sheet->width, sheet->height}, FS_PAPER);
-    paint_header(cairo, sheet, picture);
+    const struct heatmap_drawing *drawing = context;
+    const struct fs_picture *picture = drawing->picture;
+    const struct fs_sheet *sheet = &drawing->sheet;
+    fs_paint_heading(cairo, sheet->width, picture->map->title, picture->scene);
+    for (size_t i = 0; i < sheet->note_lines; i++)
+        fs_pen_text(cairo, FS_MARGIN, sheet->note_y + (double)i * FS_LINE_HEIGHT,
+                    sheet->note[i].text, &fs_note_style);
     for (uint32_t rail = 0; rail < picture->map->grid.rails; rail++)
         fs_panel_paint(cairo, sheet, picture->scene, picture->map, rail);
     paint_key(cairo, sheet, picture);
+}
+
+static cairo_status_t paint(cairo_surface_t *surface, const struct fs_drawing *drawing)
+{
+    cairo_t *cairo = start_drawing(surface);
+    fs_pen_fill(cairo, (struct fs_box){0, 0, drawing->width, drawing->height}, FS_PAPER);
+    drawing->paint(cairo, drawing->context);
     cairo_status_t status = cairo_status(cairo);
     cairo_destroy(cairo);
     return status;
@@ -159,30 +173,39 @@ static cairo_status_t write_bytes(void *stream, const unsigned char *bytes, unsi
                                                       : CAIRO_STATUS_WRITE_ERROR;
 }
 
-bool fs_picture_write(FILE *stream, const void *context, struct fs_error *error)
+bool fs_drawing_write(FILE *stream, const struct fs_drawing *drawing, struct fs_error *error)
 {
-    const struct fs_picture *picture = context;
-    struct fs_sheet sheet;
-    measure(&sheet, picture);
     cairo_surface_t *surface;
-    if (picture->format == FS_PICTURE_SVG) {
-        surface =
-            cairo_svg_surface_create_for_stream(write_bytes, stream, sheet.width, sheet.height);
+    if (drawing->format == FS_PICTURE_SVG) {
+        surface = cairo_svg_surface_create_for_stream(write_bytes, stream, drawing->width,
+                                                      drawing->height);
         cairo_svg_surface_set_document_unit(surface, CAIRO_SVG_UNIT_PX);
     } else {
-        int zoom = sheet.width < DOUBLED_WIDTH ? 2 : 1;
-        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, zoom * (int)sheet.width,
-                                             zoom * (int)sheet.height);
+        int zoom = drawing->width < DOUBLED_WIDTH && drawing->height < DOUBLED_HEIGHT ? 2 : 1;
+        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, zoom * (int)drawing->width,
+                                             zoom * (int)drawing->height);
         cairo_surface_set_device_scale(surface, zoom, zoom);
     }
-    cairo_status_t status = paint(surface, &sheet, picture);
-    if (status == CAIRO_STATUS_SUCCESS && picture->format == FS_PICTURE_PNG)
+    cairo_status_t status = paint(surface, drawing);
+    if (status == CAIRO_STATUS_SUCCESS && drawing->format == FS_PICTURE_PNG)
         status = cairo_surface_write_to_png_stream(surface, write_bytes, stream);
     cairo_surface_finish(surface);
     if (status == CAIRO_STATUS_SUCCESS)
         status = cairo_surface_status(surface);
     cairo_surface_destroy(surface);
-    return status == CAIRO_STATUS_SUCCESS ||
-           FS_FAIL(error, "cannot draw the %s picture: %s", picture->map->name,
-                   cairo_status_to_string(status));
+    return status == CAIRO_STATUS_SUCCESS || FS_FAIL(error, "cannot draw the %s picture: %s",
+                                                     drawing->name, cairo_status_to_string(status));
+}
+
+bool fs_picture_write(FILE *stream, const void *context, struct fs_error *error)
+{
+    struct heatmap_drawing heatmap = {.picture = context};
+    measure(&heatmap.sheet, heatmap.picture);
+    struct fs_drawing drawing = {.name = heatmap.picture->map->name,
+                                 .width = heatmap.sheet.width,
+                                 .height = heatmap.sheet.height,
+                                 .format = heatmap.picture->format,
+                                 .paint = paint_heatmap,
+                                 .context = &heatmap};
+    return fs_drawing_write(stream, &drawing, error);
 }

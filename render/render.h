@@ -7,9 +7,10 @@
 #include "store/store.h"
 #include "verdict/verdict.h"
 
-/* Writes index.html and the pictures into `folder`, making it if need be. */
+/* Writes index.html and the pictures into `folder`. `nodes` is a host list, or NULL for all. */
 bool fs_render_report(struct fs_store *store, const struct fs_run *run,
-                      const struct fs_verdict *verdict, const char *folder, struct fs_error *error);
+                      const struct fs_verdict *verdict, const char *nodes, const char *folder,
+                      struct fs_error *error);
 
 /*
  * Prints a compact bandwidth heatmap that fits the terminal's width. It is in plain characters

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "present/work_list.h"
 
 struct sorting {
     const struct fs_run *run;
@@ -88,7 +89,7 @@ static void flag_ports(struct fs_scene *scene, const struct fs_finding *finding)
 
 static size_t shared_domain_length(const struct fs_run *run)
 {
-    const char *domain = strchr(run->nodes[0].name, '.');
+    const char *domain = run->node_count ? strchr(run->nodes[0].name, '.') : NULL;
     if (!domain || !domain[strspn(domain, ".:0123456789")])
         return 0;
     for (uint32_t node = 0; node < run->node_count; node++) {
@@ -153,6 +154,13 @@ enum fs_flag fs_scene_band_flag(const struct fs_scene *scene, uint32_t band, uin
 struct fs_sentence fs_run_caption(const struct fs_run *run)
 {
     struct fs_sentence out;
+    if (run->mode == FS_MODE_WATCH) {
+        snprintf(out.text, sizeof out.text, "Run %lld · source: %s · watched for %s · %s",
+                 (long long)run->id, fs_source_titles[run->source],
+                 fs_duration_text(run->measured_at - run->started_at).text,
+                 fs_time_text(run->started_at).text);
+        return out;
+    }
     snprintf(out.text, sizeof out.text, "Run %lld · source: %s · %u node%s × %u rail%s · %s",
              (long long)run->id, fs_source_titles[run->source], run->node_count,
              run->node_count == 1 ? "" : "s", run->rail_count, run->rail_count == 1 ? "" : "s",
@@ -191,7 +199,9 @@ struct fs_sentence fs_verdict_headline(const struct fs_verdict *verdict)
     for (size_t i = 0; i < verdict->finding_count; i++)
         counts[verdict->findings[i].list]++;
     struct fs_sentence out;
-    FS_COPY(out.text, verdict->status == FS_VERDICT_HEALTHY ? "Healthy" : "Needs attention");
+    FS_COPY(out.text, verdict->status != FS_VERDICT_HEALTHY ? "Needs attention"
+                      : fs_verdict_judged_speed(verdict)    ? "Healthy"
+                                                            : "Data intact; speed not judged");
     size_t used = 0;
     for (size_t list = 0; list < FS_NOTES; list++)
         if (counts[list])

@@ -41,6 +41,7 @@ static void take(struct fs_timeline *timeline, struct fs_counter counter)
     struct fs_counter *row = *latest ? &timeline->rows[*latest - 1] : NULL;
     if (row && row->last_step / span == counter.last_step / span) {
         row->delta.value += counter.delta.value;
+        row->nanoseconds += counter.nanoseconds;
         row->last_step = counter.last_step;
         return;
     }

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["browsing"]
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("FABSWEEP_BUILD", ROOT / "build" / "test"))
 SANITIZED = Path(os.environ.get("FABSWEEP_SANITIZED", ROOT / "build" / "sanitized"))

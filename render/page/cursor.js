@@ -89,7 +89,7 @@ function addCursor(canvas, place) {
   };
   const open = () => {
     if (tileAt(place) === Mark.PADDING) return;
-    showNode(portAt(place).node, place.rail);
+    goTo(nodeAddress(portAt(place).node, place.rail));
     leave();
   };
   canvas.addEventListener("mousemove", follow);

@@ -10,15 +10,22 @@
  * @typedef {Shape & {scale: Scale, tiles: number[]}} Heatmap Tiles are brief codes, or marks.
  * @typedef {{name: string, label: string, leaf: string, state: string, detail: string}} Host
  * @typedef {{node: number, rail: number, tx: number, rx: number, baseline: number,
- *   latency: number, failed: number, signals: number, flags: number[], exact: boolean,
+ *   latency: number, cells: number, failed: number, signals: number, flags: number[], exact: boolean,
  *   facts: Map<string, string>, readings: Reading[], counters: Counter[]}} Port
  * @typedef {{src: number, dst: number, rail: number, step: number, gbps: number, slowest: number,
  *   latency: number, p99: number, status: number, flags: number, error: string}} Reading
  * @typedef {{signal: number, priority: number, state: number, first: number, last: number,
- *   delta: number}} Counter
+ *   delta: number, seconds: number}} Counter
  * @typedef {{start: number, seconds: number, phase: number}} Step
  * @typedef {object} Data
  * @property {number} rails
+ * @property {boolean} judgedSpeed
+ * @property {boolean} paired Whether the run has cells.
+ * @property {Pattern | null} pattern
+ * @property {PackedHosts} hosts
+ * @property {PackedFault[]} faults
+ * @property {PackedFabric} fabric
+ * @property {PackedSignals} signals
  * @property {{phases: string[], statuses: string[], signals: string[], errors: string[]}} words
  * @property {{name: string, colour: number}[]} marks
  * @property {Host[]} nodes
@@ -27,7 +34,7 @@
  * @property {string} steps
  * @property {{spans: number[], rows: string}} counters
  * @property {{width: number, counts: number[],
- *   rails: {typical: number | null, line: number | null}[]}} histogram
+ *   rails: Record<"typical" | "line" | "median" | "between", number | null>[]}} histogram
  * @property {{exact: string, rows: string}} readings
  */
 
@@ -112,6 +119,7 @@ const ports = unpack(data.ports.scores, (r, index) => ({
   rx: r.float(),
   baseline: r.float(),
   latency: r.brief(),
+  cells: r.integer(4),
   failed: r.integer(4),
   signals: r.integer(4),
   flags: [r.integer(1), r.integer(1)],
@@ -183,5 +191,6 @@ unpack(data.counters.rows, (r) => {
   const port = portOf(r.integer(2), r.integer(1));
   const [signal, both] = [r.integer(1), r.integer(1)];
   const [first, last, delta] = [r.integer(4), r.integer(4), r.integer(8)];
-  port.counters.push({ signal, priority: (both >> 4) - 1, state: both & 15, first, last, delta });
+  const [priority, state, seconds] = [(both >> 4) - 1, both & 15, r.brief()];
+  port.counters.push({ signal, priority, state, first, last, delta, seconds });
 });

@@ -1,20 +1,33 @@
-// Brings the page to life. Without this, it still shows the verdict, one picture and the settings.
+// Brings the page to life. Without this, it still shows the verdict, two pictures and the settings.
 
-function linkFindings() {
-  for (const name of document.querySelectorAll("#verdict .name")) {
-    const { node, rail } = /** @type {HTMLElement} */ (name.closest("article")).dataset;
-    name.replaceChildren(nodeLink(Number(node), Number(rail) < 0 ? undefined : Number(rail)));
+function showContents() {
+  for (const section of document.querySelectorAll("main > section:not([hidden])")) {
+    const title = section.querySelector("h2")?.firstChild?.textContent ?? "";
+    const link = element("a", "link", title.trim());
+    link.href = `#${section.id}`;
+    document.querySelector("nav")?.append(link);
   }
 }
 
-if (ports.length > 0) {
-  for (const part of document.querySelectorAll(".scripted")) part.removeAttribute("hidden");
-  linkFindings();
+for (const part of document.querySelectorAll(".scripted")) part.removeAttribute("hidden");
+showWork();
+showPattern();
+showSelfTest();
+byId("fabric").hidden = data.hosts.paths.length > 0;
+showFabric();
+showSignals();
+byId("heatmaps").hidden = !data.paired;
+if (data.paired) {
   showHeatmaps();
-  showRanking();
   showDistribution();
+}
+if (ports.length > 0) {
+  showRanking();
   showInventory();
 }
+showSearch();
+showContents();
+watchAddress();
 
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;

@@ -3,9 +3,10 @@
 /** @param {number} node */
 function portsTable(node) {
   const own = portsOf(node);
-  const headings = ["Rail", "Share", "Sends", "Receives", "Comparable ports", "Latency", "Failed"];
-  return table([...headings, "Device"], own, (port) => [
+  const headings = ["Rail", "State", "Share", "Sends", "Receives", "Comparable ports", "Latency"];
+  return table([...headings, "Failed", "Device", "Switch"], own, (port) => [
     String(port.rail),
+    standingCell(port),
     shareCell(port),
     rateText(port.tx),
     rateText(port.rx),
@@ -13,13 +14,26 @@ function portsTable(node) {
     latencyText(port.latency),
     String(port.failed),
     ["device", "interface", "pci"].flatMap((name) => port.facts.get(name) ?? []).join(", "),
+    plugCell(port),
   ]);
+}
+
+/** @param {Port} port */
+function plugCell(port) {
+  const plug = plugOf(port);
+  return plug ? element("span", "", switchLink(plug.owner), plug.port && ` port ${plug.port}`) : "";
+}
+
+/** A flagged partner speaks for a reading of a port that has no flag. @param {Port} port @param {Reading} reading */
+function partnerFlag(port, { src, dst }) {
+  const flag = flagOf(portOf(src === port.node ? dst : src, port.rail));
+  return flag > flagOf(port) ? flag : Flag.NONE;
 }
 
 /**
  * The rate with each partner: exact where the page has it, else that of the merged tiles.
  * @param {Port} port @param {number} side
- * @returns {{partner: number, gbps: number}[]}
+ * @returns {{partner: number, gbps: number}[]} The rate is NaN where the pair failed.
  */
 function lineOf(port, side) {
   const map = heatmaps[0];
@@ -27,7 +41,11 @@ function lineOf(port, side) {
     return port.readings
       .filter((each) => steps[each.step].phase === SWEEP)
       .filter((each) => (side === SENDING ? each.src : each.dst) === port.node)
-      .map(({ src, dst, gbps }) => ({ partner: side === SENDING ? dst : src, gbps }));
+      .filter((each) => data.words.statuses[each.status] !== "local-error")
+      .map(({ src, dst, gbps, status }) => ({
+        partner: side === SENDING ? dst : src,
+        gbps: data.words.statuses[status] === "ok" ? gbps : NaN,
+      }));
   return data.nodes.flatMap((_, partner) => {
     const bands = [port.node, partner].map((node) => Math.floor(node / map.span));
     const tile = tileAt({ map, rail: port.rail, row: bands[side], column: bands[1 - side] });
@@ -49,10 +67,14 @@ function lineChart(port, side) {
   fill("#f4f6f8", left, top, width - left, bottom - top);
   const fastestFirst = lineOf(port, side).sort((a, b) => (b.gbps || 0) - (a.gbps || 0));
   for (const { partner, gbps } of fastestFirst) {
-    const height = (bottom - top) * (gbps >= 0 ? Math.max(positionOn(scale, gbps), 0.02) : 1);
-    const colour = gbps >= 0 ? colourOn(scale, gbps) : data.marks[Mark.FAILED].colour;
     const [x, wide] = [left + partner * pitch, pitch > 4 ? pitch - 1 : Math.max(pitch, 1)];
-    fill(cssColour(colour), x, bottom - height, wide, height);
+    if (Number.isNaN(gbps)) {
+      fill(cssColour(data.marks[Mark.FAILED].colour), x, bottom - 5, wide, 5);
+      continue;
+    }
+    const height = (bottom - top) * Math.max(positionOn(scale, gbps), 0.02);
+    const excused = flagOf(portOf(partner, port.rail)) > flagOf(port);
+    fill(excused ? "#c9ced6" : cssColour(colourOn(scale, gbps)), x, bottom - height, wide, height);
     fill("#1c2330", x, bottom - height, wide, 1);
   }
   write(data.nodes[0].label, left, bottom + 10, "left");
@@ -62,40 +84,35 @@ function lineChart(port, side) {
 
 /** @param {Port} port */
 function readingsTable(port) {
-  /** Retests first, then the slowest. @param {Reading} reading */
-  const rank = (reading) => (steps[reading.step].phase === SWEEP ? reading.gbps || 0 : -1);
-  const readings = [...port.readings].sort((a, b) => rank(a) - rank(b));
-  const headings = [
-    "Partner",
-    "Rate",
-    "Slowest slice",
-    "Latency",
-    "p99",
-    "Status",
-    "Step",
-    "Time (UTC)",
-  ];
+  /** @param {Reading} reading */
+  const group = (reading) =>
+    partnerFlag(port, reading) ? 2 : steps[reading.step].phase === SWEEP ? 1 : 0;
+  const readings = [...port.readings].sort(
+    (a, b) => group(a) - group(b) || (a.gbps || 0) - (b.gbps || 0),
+  );
+  const headings = ["Time (UTC)", "Rate", "Partner", "Status", "Slowest slice", "Latency", "p99"];
   /** @param {Reading} reading */
   const cellsOf = (reading) => {
     const sent = reading.src === port.node;
-    const step = steps[reading.step];
+    const flag = partnerFlag(port, reading);
     return [
+      readingTime(reading),
+      rateText(reading.gbps),
       element(
         "span",
         "",
         sent ? "to " : "from ",
         nodeLink(sent ? reading.dst : reading.src, port.rail),
+        element("span", `flag${flag}`, flag ? ` (${FLAG_NAMES[flag]})` : ""),
       ),
-      rateText(reading.gbps),
+      statusText(reading),
       rateText(reading.slowest),
       latencyText(reading.latency),
       latencyText(reading.p99),
-      statusText(reading),
-      `${reading.step} ${data.words.phases[step.phase]}`,
-      timeText(step.start),
+      String(reading.step),
     ];
   };
-  return element("div", "readings", table(headings, readings, cellsOf, 8));
+  return element("div", "readings", table([...headings, "Step"], readings, cellsOf, 8));
 }
 
 /** @param {Counter} counter */
@@ -113,6 +130,11 @@ function timesOf({ first, last }) {
   return [steps[first].start, steps[last].start + 1000 * steps[last].seconds];
 }
 
+/** Over its own interval, which is longer than its steps' load. @param {Counter} counter */
+function rateOf(counter) {
+  return counter.seconds > 0 ? counter.delta / counter.seconds : NaN;
+}
+
 /** A strip for each counter that moved, over the run's wall-clock time. @param {Port} port */
 function countersChart(port) {
   const series = seriesOf(port);
@@ -126,7 +148,7 @@ function countersChart(port) {
       .filter((counter) => seriesName(counter) === name)
       .map((counter) => {
         const [from, to] = timesOf(counter);
-        return { from, to, rate: counter.state ? NaN : (1000 * counter.delta) / (to - from) };
+        return { from, to, rate: counter.state ? NaN : rateOf(counter) };
       });
     const peak = bars.reduce((most, { rate }) => Math.max(most, rate || 0), 0);
     const bottom = (index + 1) * pitch;
@@ -166,7 +188,7 @@ function countersTable(port) {
     const [from, to] = timesOf(counters[0]);
     const partner = first === last ? partners.get(first) : undefined;
     return [
-      timeText(from),
+      timeCell(from),
       timeText(Math.round(to)).slice(11),
       range,
       partner === undefined ? "" : nodeLink(partner, port.rail),
@@ -200,54 +222,66 @@ function countersOf(port) {
   ];
 }
 
-/** @param {Port} port */
-function portDetails(port) {
-  const partial = heatmaps[0].byPort
-    ? "To keep this page small, it has only this port's readings with flagged ports."
-    : "To keep this page small, these charts show the merged tiles that hold this port, and " +
-      "the table only its readings with flagged ports.";
-  return [
-    element("h4", "", `Rail ${port.rail}: row and column`),
-    element("p", "faint", port.exact ? "" : `${partial} fabsweep export has them all.`),
+/** @param {Port} port @returns {Content[]} */
+function readingsOf(port) {
+  const charts = [
     lineChart(port, SENDING),
     lineChart(port, RECEIVING),
-    element("h4", "", "Readings ", element("small", "", "retests first, then the slowest")),
-    port.readings.length ? readingsTable(port) : element("p", "faint", "None."),
-    element("h4", "", "Counters ", element("small", "", "in the steps where they moved")),
+    element("p", "faint", "Orange at the foot: failed or corrupt. Grey: the partner is flagged."),
+  ];
+  const title = heading("Readings", "retests first, then the slowest; flagged partners last");
+  if (port.exact) return [...charts, title, port.readings.length ? readingsTable(port) : "None."];
+  const kept = heatmaps[0].byPort
+    ? "has none of its own readings"
+    : "draws the merged tiles that hold it";
+  const text =
+    `At its best this port sent ${rateText(port.tx)} and received ${rateText(port.rx)}. ` +
+    `To stay small, this page ${kept}; fabsweep export has every reading.`;
+  const summary = element("summary", "", "Its readings with flagged ports, which are not typical");
+  return [
+    element("p", "", text),
+    ...(heatmaps[0].byPort ? [] : charts),
+    port.readings.length ? element("details", "", summary, readingsTable(port)) : "",
+  ];
+}
+
+/** @param {Port} port */
+function portDetails(port) {
+  const plug = plugOf(port);
+  const read = plug?.port && data.signals.watched.switches.length > 0;
+  return [
+    ...(data.paired ? [heading(`Rail ${port.rail}: row and column`), ...readingsOf(port)] : []),
+    heading("Counters", "in the steps where they moved"),
     ...countersOf(port),
-    element("h4", "", "Inventory"),
+    ...(read ? [heading(`Counters of ${plug.owner.name} port ${plug.port}`)] : []),
+    ...(read ? switchCounters(plug.owner.name, plug.port) : []),
+    heading("Inventory"),
     table(["Fact", "Value"], [...port.facts], (fact) => fact),
   ];
 }
 
-/** @param {number} node @param {number} rail */
-function showNode(node, rail = worstPortOf(node).rail) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("node"));
-  const { name, leaf, state, detail } = data.nodes[node];
-  const title = element("h2", "", name);
-  title.id = "node-name";
-  const about = [leaf && `leaf ${leaf}`, state !== "ok" && state, detail]
-    .filter(Boolean)
-    .join(" · ");
-  const findings = [...document.querySelectorAll(`#verdict [data-node="${node}"]`)].map(
-    (finding) => {
-      const copy = /** @type {HTMLElement} */ (finding.cloneNode(true));
-      copy.querySelector(".name")?.replaceChildren(name);
-      return copy;
-    },
-  );
+/** @param {number} node @param {Port} first @returns {View} */
+function nodeView(node, first) {
+  const { name, leaf, detail } = data.nodes[node];
   const own = portsOf(node);
   const details = element("div");
   const names = own.map((port) => `Rail ${port.rail}`);
-  const close = button("Close", "", () => dialog.close());
-  dialog.replaceChildren(
-    element("div", "", element("div", "", title, element("p", "faint", about)), close),
-    ...findings,
-    portsTable(node),
-    switcher(names, rail, (chosen) => details.replaceChildren(...portDetails(own[chosen]))),
-    details,
-  );
-  if (!dialog.open) dialog.showModal();
-  dialog.scrollTop = 0;
-  close.focus();
+  const rails = switcher(names, first.rail, (rail) => {
+    if (details.isConnected) history.replaceState(null, "", hashOf(nodeAddress(node, rail)));
+    details.replaceChildren(...portDetails(own[rail]));
+  });
+  const inside = faults.some((fault) => fault.node === node && fault.inside.length > 0);
+  const about = [standingOf(worstPortOf(node)).text, leaf && `leaf ${leaf}`, detail];
+  return {
+    title: name,
+    about: about.filter(Boolean).join(" · "),
+    parts: [
+      ...faultsOfNode(node).map(faultCard),
+      ...(inside ? hostTree(node) : []),
+      portsTable(node),
+      rails,
+      details,
+      ...(inside ? [] : hostTree(node)),
+    ],
+  };
 }

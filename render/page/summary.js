@@ -17,49 +17,26 @@ function shareCell(port) {
   return cell;
 }
 
-/** @param {number} node */
-function worstPortOf(node) {
-  return portsOf(node).reduce((worst, port) => (rankOf(port) < rankOf(worst) ? port : worst));
-}
-
-/** @param {Port} port */
-function standingOf(port) {
-  const suspect = port.facts.get("state") === "ok" ? "suspect" : "set aside";
-  return ["ok", suspect, "straggler"][flagOf(port)];
-}
-
 function showRanking() {
-  const ranked = data.nodes
-    .map((_, node) => worstPortOf(node))
-    .sort((a, b) => rankOf(a) - rankOf(b));
+  const ranked = data.nodes.map((_, node) => worstPortOf(node)).sort(worsePortFirst);
   const leaves = data.nodes.some((node) => node.leaf);
   const rails = Array.from({ length: data.rails }, (_, rail) => `Rail ${rail}`);
   const headings = ["Node", ...(leaves ? ["Leaf"] : []), "State", ...rails];
   headings.push("Worst port sends", "Receives", "Latency");
   /** @param {Port} worst */
   const cellsOf = (worst) => {
-    const { leaf, state } = data.nodes[worst.node];
-    const flag = flagOf(worst);
     return [
       nodeLink(worst.node, worst.rail),
-      ...(leaves ? [leaf] : []),
-      element("span", `flag${flag}`, state === "ok" ? standingOf(worst) : state),
+      ...(leaves ? [data.nodes[worst.node].leaf] : []),
+      standingCell(worst),
       ...portsOf(worst.node).map(shareCell),
       rateText(worst.tx),
       rateText(worst.rx),
       latencyText(worst.latency),
     ];
   };
-  const search = /** @type {HTMLInputElement} */ (byId("search"));
-  const refresh = () => {
-    const wanted = search.value.trim().toLowerCase();
-    const found = ranked.filter((port) =>
-      data.nodes[port.node].name.toLowerCase().includes(wanted),
-    );
-    byId("ranking").replaceChildren(table(headings, found, cellsOf, 16));
-  };
-  search.addEventListener("input", refresh);
-  refresh();
+  reveal("nodes");
+  byId("ranking").append(table(headings, ranked, cellsOf, 16));
 }
 
 /** Heights are logarithmic, as the few slow readings are the ones that matter. */
@@ -96,17 +73,17 @@ function histogramChart() {
 
 function showDistribution() {
   const rails = data.histogram.rails.map((rates, rail) => ({ rail, ...rates }));
-  const summary = table(
-    ["Rail", "Typical rate", "Line rate (payload)", "Efficiency"],
-    rails,
-    (row) => [
-      String(row.rail),
-      rateText(row.typical ?? NaN),
-      row.line ? rateText(row.line) : "unknown",
-      row.line && row.typical ? `${((100 * row.typical) / row.line).toFixed(1)}%` : "–",
-    ],
-  );
-  byId("distribution").append(histogramChart(), summary);
+  /** @param {number | null} gbps @param {number | null} line */
+  const against = (gbps, line) =>
+    rateText(gbps ?? NaN) + (gbps && line ? ` (${Math.round((100 * gbps) / line)}% of line)` : "");
+  const headings = ["Rail", "Port with nothing in its way", "Median between leaves"];
+  const summary = table([...headings, "Median of all", "Line rate (payload)"], rails, (row) => [
+    String(row.rail),
+    ...[row.typical, row.between, row.median].map((gbps) => against(gbps, row.line)),
+    row.line ? rateText(row.line) : "unknown",
+  ]);
+  const paced = data.judgedSpeed ? "" : "These rates were held down by --verify full.";
+  reveal("distribution").append(element("p", "faint", paced), histogramChart(), summary);
 }
 
 /** Names the ports that have a rare value. @param {{value: string, owners: Port[]}[]} values */
@@ -139,7 +116,7 @@ function valuesCell(values) {
 }
 
 function showInventory() {
-  byId("inventory").append(
+  reveal("inventory").append(
     table(["Fact", "Value × ports"], inventory, ({ name, values }) => [name, valuesCell(values)]),
   );
 }

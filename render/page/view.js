@@ -23,9 +23,25 @@ function button(text, className, action) {
   return made;
 }
 
+/** @param {string} text */
+function heading(text, remark = "") {
+  return element("h4", "", `${text} `, element("small", "", remark));
+}
+
+/** @param {string} id */
+function reveal(id) {
+  byId(id).hidden = false;
+  return byId(id);
+}
+
+/** @param {number} node @param {number} [rail] */
+function nodeAddress(node, rail) {
+  return { node: data.nodes[node].name, ...(rail !== undefined && { rail: String(rail) }) };
+}
+
 /** @param {number} node @param {number} [rail] @param {string} text */
 function nodeLink(node, rail, text = data.nodes[node].name) {
-  return button(text, "link", () => showNode(node, rail));
+  return linkTo(text, nodeAddress(node, rail));
 }
 
 /**
@@ -54,16 +70,22 @@ function switcher(names, first, choose) {
  */
 function table(headings, items, cellsOf, firstRows = Infinity) {
   const body = element("tbody");
-  const more = button("", "more", () => grow(500));
+  const more = button("", "more", () => {
+    const first = body.rows.length;
+    grow(500);
+    body.rows[first].tabIndex = -1;
+    body.rows[first].focus();
+  });
   /** @param {number} count */
   function grow(count) {
     for (const item of items.slice(body.rows.length, body.rows.length + count))
       body.append(element("tr", "", ...cellsOf(item).map((cell) => element("td", "", cell))));
     more.textContent = `Show more (${countText(items.length - body.rows.length)} left)`;
+    more.dataset.rest = `${countText(items.length - body.rows.length)} more rows are not printed.`;
     more.hidden = body.rows.length === items.length;
   }
   grow(firstRows);
-  const head = element("tr", "", ...headings.map((heading) => element("th", "", heading)));
+  const head = element("tr", "", ...headings.map((text) => element("th", "", text)));
   const whole = element("table", "", element("thead", "", head), body);
   return element("div", "", element("div", "scroll", whole), more);
 }
@@ -75,6 +97,7 @@ function countText(count) {
 
 /** Three significant digits: "389", "4.87", "12k". @param {number} value */
 function numberText(value) {
+  if (value < 0) return String(Number(value.toPrecision(3)));
   let prefix = 0;
   for (; value >= 999.5 && prefix < 4; prefix++) value /= 1000;
   return Number(value.toPrecision(3)) + ["", "k", "M", "G", "T"][prefix];
@@ -97,6 +120,20 @@ function latencyText(microseconds) {
 /** @param {number} milliseconds */
 function timeText(milliseconds) {
   return new Date(milliseconds).toISOString().replace("T", " ").slice(0, -1);
+}
+
+/** A phone drops the date. @param {number} milliseconds */
+function timeCell(milliseconds) {
+  const text = timeText(milliseconds);
+  return element("span", "", element("span", "date", text.slice(0, 11)), text.slice(11));
+}
+
+/** Its time, marked unless it is of the sweep. @param {Reading} reading */
+function readingTime({ step }) {
+  const { start, phase } = steps[step];
+  const cell = timeCell(start);
+  if (phase !== SWEEP) cell.append(" ", element("span", "chip retest", data.words.phases[phase]));
+  return cell;
 }
 
 /** @param {Reading} reading */

@@ -5,7 +5,7 @@
 
 struct values {
     struct fs_selection selection;
-    const char *out;
+    const char *out, *nodes;
     struct fs_verdict_options verdict;
 };
 
@@ -16,6 +16,8 @@ static const struct fs_option options[] = {
      .value_name = "DIR",
      .help = "the folder for the page and the pictures; made if need be",
      .fallback = "report"},
+    {"nodes", FS_OPTION_TEXT, offsetof(struct values, nodes), "LIST",
+     .help = "cover only these nodes, as the whole run judged them"},
     {0},
 };
 
@@ -33,7 +35,8 @@ static enum fs_exit_code run(const void *parsed, const struct fs_arguments *argu
     const struct values *values = parsed;
     struct fs_loaded loaded = {0};
     bool done = fs_load(&values->selection, &values->verdict, &loaded, error) &&
-                fs_render_report(loaded.store, loaded.run, loaded.verdict, values->out, error);
+                fs_render_report(loaded.store, loaded.run, loaded.verdict, values->nodes,
+                                 values->out, error);
     if (done)
         printf("Wrote the report of run %lld: %s%sindex.html\n", (long long)loaded.run->id,
                values->out, values->out[strlen(values->out) - 1] == '/' ? "" : "/");
@@ -49,7 +52,7 @@ const struct fs_subcommand fs_report_subcommand = {
                            "as PNG and SVG.",
                 .groups = groups,
                 .examples = "  fabsweep report --db sweep.db --out report/\n"
-                            "  fabsweep report --db sweep.db --run 7 --topology topology.conf\n"},
+                            "  fabsweep report --db sweep.db --run 7 --nodes 'gpu[016-031]'\n"},
     .values_size = sizeof(struct values),
     .run = run,
 };

@@ -44,7 +44,7 @@ static void print_port(const struct fs_finding *finding, const struct fs_run *ru
         field(stream, "Peer:", "%s", run->nodes[finding->peer].name);
         return;
     }
-    if (finding->rail == FS_NONE && run->rail_count > 1)
+    if (finding->inside.count > 0 || (finding->rail == FS_NONE && run->rail_count > 1))
         return;
     uint32_t rail = (uint32_t)FS_MAX(finding->rail, 0);
     uint16_t node = (uint16_t)finding->node;
@@ -155,6 +155,8 @@ void fs_ticket_print(const struct fs_work_item *item, const struct fs_verdict *v
     if (run->mode == FS_MODE_WATCH)
         field(stream, "Recheck:",
               "fabsweep-switches watch --snmp SWITCHES --for 10m # or --gnmi, --infiniband");
+    else if (run->mode == FS_MODE_SELF_TEST)
+        field(stream, "Recheck:", "fabsweep-run --self-test # on the node");
     else
         print_recheck(item, run, stream);
 }

@@ -24,6 +24,7 @@ static const char *const cause_actions[FS_CAUSE_RECORDED + 1] = {
     [FS_CAUSE_PFC_HEADROOM] = "Give the lossless class more headroom",
     [FS_CAUSE_PACKET_LOSS] = "Read the switch port's counters",
     [FS_CAUSE_CONGESTION] = "Check the switches, not the nodes",
+    [FS_CAUSE_GPU_PATH] = "Check the path from card to GPU",
 };
 
 static const char *action_by_kind(const struct fs_finding *finding)
@@ -35,10 +36,14 @@ static const char *action_by_kind(const struct fs_finding *finding)
     if (finding->cables.count > 0)
         return *finding->cables.device ? "Take the switch out of routing"
                                        : "Reseat or replace cable and optics";
+    if (finding->inside.count > 0)
+        return finding->inside.ambiguous ? "Check the PCIe parts that are named" : NULL;
     if (finding->kind == FS_KIND_LEAF_FAULT)
         return "Check the switch, not the nodes";
     if (finding->kind == FS_KIND_SLOW_GROUP)
         return "Check this leaf's uplinks";
+    if (strcmp(finding->next_step, FS_BAD_PORT_REMEDY) == 0)
+        return "Check cable, card and switch port";
     return cause_actions[finding->cause];
 }
 
@@ -66,7 +71,10 @@ static void word_members(struct fs_work_item *item, const struct fs_finding *fin
         low = fminf(low, share);
         high = fmaxf(high, share);
     }
-    if (isfinite(high))
+    if (isfinite(high) && roundf(100 * low) == roundf(100 * high))
+        WRITE(item->problem, "%s, %zu ports at %.0f%%", fs_kind_name(finding->kind),
+              finding->member_count, 100 * low);
+    else if (isfinite(high))
         WRITE(item->problem, "%s, %zu ports at %.0f-%.0f%%", fs_kind_name(finding->kind),
               finding->member_count, 100 * low, 100 * high);
     else
@@ -103,6 +111,16 @@ static void name_host_part(struct fs_work_item *item, const struct fs_finding *f
     item->reach = *rail || run->rail_count == 1 ? FS_REACH_PORT : FS_REACH_NODE;
     WRITE(item->part, "%s%s", node, rail);
     WRITE(item->key, "%s%s", node, rail_key);
+    if (finding->inside.count == 0)
+        return;
+    const struct fs_host_part *part =
+        &run->hosts[finding->node].parts[finding->inside.items[0].part];
+    char others[32] = "";
+    if (finding->inside.count > 1)
+        WRITE(others, " %s %zu more", finding->inside.ambiguous ? "or" : "and",
+              finding->inside.count - 1);
+    WRITE(item->part, "%s%s: %s%s", node, rail, fs_host_part_text(part).text, others);
+    WRITE(item->key, "%s%s/%s", node, rail_key, part->name);
 }
 
 static void name_cables(struct fs_work_item *item, const struct fs_finding_cables *cables,
@@ -145,6 +163,12 @@ static void name_part(struct fs_work_item *item, const struct fs_finding *findin
     if (finding->rail != FS_NONE) {
         WRITE(rail, " rail %d", finding->rail);
         WRITE(rail_key, "/rail%d", finding->rail);
+    }
+    if (finding->node == FS_NONE && __builtin_popcount(finding->far_rails) == 1) {
+        WRITE(rail, " rails %d and %d", finding->rail % FS_MAX_RAILS,
+              __builtin_ctz(finding->far_rails));
+        WRITE(rail_key, "/rails%d-%d", finding->rail % FS_MAX_RAILS,
+              __builtin_ctz(finding->far_rails));
     }
     bool of_leaf = finding->kind == FS_KIND_LEAF_FAULT || finding->kind == FS_KIND_SLOW_GROUP ||
                    finding->switches.count > 0;

@@ -124,6 +124,9 @@ enum fs_cause {
     FS_CAUSE_RECORDED, /* the slug that the run itself gave when it set a port or node aside */
 };
 
+/* Where no cause says more. */
+#define FS_BAD_PORT_REMEDY "Check this port's cable or optic, its card and its switch port."
+
 const char *fs_kind_name(enum fs_kind kind);
 
 /* Both are "" unless the cause comes before FS_CAUSE_NONE. */

@@ -15,7 +15,6 @@ struct subject {
 
 static const char *const side_names[FS_SIDES] = {"sending", "receiving"};
 
-#define CHECK_LINK "Check this port's cable or optic, its card and its switch port."
 #define RECHECK "Test this node again with --nodes, against partners on its own leaf."
 
 /* Why a port is only a suspect, and what would decide it. */
@@ -143,7 +142,7 @@ static void report_rate(const struct subject *subject, enum fs_finding_list list
 {
     struct fs_finding *finding =
         add(subject, list, kind, sides,
-            list == FS_STRAGGLERS ? CHECK_LINK : doubts[trials->doubt].next_step);
+            list == FS_STRAGGLERS ? FS_BAD_PORT_REMEDY : doubts[trials->doubt].next_step);
     finding->gbps = trials->gbps;
     finding->baseline_gbps = trials->baseline_gbps;
     describe_rate(finding, how);
@@ -154,8 +153,9 @@ static void report_words(const struct subject *subject, enum fs_finding_list lis
                          enum fs_kind kind, unsigned sides, const char *summary,
                          enum fs_doubt doubt)
 {
-    struct fs_finding *finding = add(subject, list, kind, sides,
-                                     doubt == FS_DOUBT_NONE ? CHECK_LINK : doubts[doubt].next_step);
+    struct fs_finding *finding =
+        add(subject, list, kind, sides,
+            doubt == FS_DOUBT_NONE ? FS_BAD_PORT_REMEDY : doubts[doubt].next_step);
     fs_finding_describe(finding, "%s%s", summary, doubts[doubt].why);
     cite(subject, finding);
 }
@@ -329,7 +329,7 @@ static void report_symptoms(const struct subject *subject)
         fs_finding_describe(finding, "its rate fell by more than half within %u of its %u cells",
                             port->dips, port->cells);
     } else if (port->slow_spells) {
-        finding = add(subject, FS_SUSPECTS, FS_KIND_UNSTEADY, 0, CHECK_LINK);
+        finding = add(subject, FS_SUSPECTS, FS_KIND_UNSTEADY, 0, FS_BAD_PORT_REMEDY);
         fs_finding_describe(finding, "it was slow in %u of its %u cells during the soak",
                             port->slow[FS_TX] + port->slow[FS_RX], port->cells);
     } else if (port->high_latency) {

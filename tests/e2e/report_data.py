@@ -12,6 +12,16 @@ OK, UNREACHABLE = 0, 3
 PAUSE_RX_US, PAUSE_TX_US, CRC_ERRORS = 2, 3, 12
 SOME_SIGNALS = 1 << PAUSE_RX_US | 1 << PAUSE_TX_US | 1 << CRC_ERRORS
 FAILED = "failed"
+HOSTILE = [
+    "</script><script>window.hacked=1</script>",
+    "<!--<script>",
+    "<img src=x onerror=window.hacked=1>",
+    "=cmd|' /C calc'!A0",
+    "__proto__",
+    "a\"b'c&amp;\\",
+    "{{data}}",
+    "节点一",
+]
 SIX_FAULTS = """--nodes 64 --rails 4 --leaf-size 16 --name-leaves --ecmp
 --fault tx:17:1:0.3,rx:40:0,dead:5:1,downtrained:22:2,corrupt:50:3,unsteady:9:0"""
 CABLED = """--cabled --ecmp --nodes 24 --leaf-size 4 --fault tx:9:0:0.3
@@ -22,6 +32,11 @@ def simulate(folder, options):
     folder.mkdir(exist_ok=True)
     run(BUILD / "tests" / "sim" / "fabsim", "--db", folder / "sweep.db", *options.split())
     return folder / "sweep.db"
+
+
+def report_of(db, *options, name="out"):
+    run("fabsweep", "report", "--db", db, "--out", db.parent / name, *options)
+    return db.parent / name
 
 
 def healthy(src, dst, rail):
@@ -80,12 +95,4 @@ def make_db(folder, names, rate=healthy, rails=1, counters=(), signals=0, steps=
 
 
 def make_report(folder, *arguments, **options):
-    run(
-        "fabsweep",
-        "report",
-        "--db",
-        make_db(folder, *arguments, **options),
-        "--out",
-        folder / "out",
-    )
-    return folder / "out"
+    return report_of(make_db(folder, *arguments, **options))

@@ -1,90 +1,9 @@
-"""index.html in headless Chromium."""
-
-import json
-import os
-import shutil
+"""index.html in headless Chromium: the heatmaps and a node's details."""
 
 import pytest
-from conftest import need
-from report_data import FAILED, PAUSE_TX_US, SOME_SIGNALS, make_report
+from report_data import FAILED, HOSTILE, PAUSE_TX_US, SOME_SIGNALS, make_report
 
 webdriver = pytest.importorskip("selenium.webdriver")
-
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,1000""".split()
-HOSTILE = [
-    "</script><script>window.hacked=1</script>",
-    "<!--<script>",
-    "<img src=x onerror=window.hacked=1>",
-    "=cmd|' /C calc'!A0",
-    "__proto__",
-    "a\"b'c&amp;\\",
-    "{{data}}",
-    "节点一",
-]
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    need("chromium", "chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    options.add_argument(f"--user-data-dir={tmp_path_factory.mktemp('profile')}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield driver
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, folder):
-        self.driver.get((folder / "index.html").as_uri())
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        return self.driver.execute_script(script, selector)
-
-    def press(self, text):
-        self.driver.find_element("xpath", f"//button[text()='{text}']").click()
-
-    def point(self, rail, row, column, tiles):
-        canvas = self.driver.find_elements("css selector", ".map.shown .plot canvas")[rail]
-        box = self.driver.execute_script(
-            "arguments[0].scrollIntoView({block: 'center'}); "
-            "return arguments[0].getBoundingClientRect()",
-            canvas,
-        )
-        actions = webdriver.ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(
-            round(box["left"] + (column + 0.5) / tiles * box["width"]),
-            round(box["top"] + (row + 0.5) / tiles * box["height"]),
-        )
-        return actions
-
-    def tip(self, *place):
-        self.point(*place).perform()
-        return self.find("#tip").text
-
-
-@pytest.fixture
-def page(browser):
-    """Every test also shows that the page logs no error and asks for nothing but itself."""
-    browser.get("about:blank")
-    browser.get_log("performance")
-    yield Page(browser)
-    assert browser.get_log("browser") == []
-    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
-    sent = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
-    urls = {each["request"]["url"] for each in sent if each["documentURL"].startswith("file:")}
-    assert {url for url in urls if not url.startswith("data:")} == {browser.current_url}
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +22,7 @@ def test_the_port_to_pull_comes_first(page, faulty):
     page.open(faulty)
     first = page.find(".finding")
     assert page.find("h1").text.startswith("1 straggler")
-    assert first.text.startswith("gpu11 rail 1 receiving") and "Next step" in first.text
+    assert "gpu11 rail 1 receiving" in " ".join(first.text.split()) and "Check cable" in first.text
     assert first.rect["y"] + first.rect["height"] < 500
     assert page.texts("#ranking td:first-child")[0] == "gpu11"
     assert "mlx5_1 × 16" in page.find("#inventory").text
@@ -123,15 +42,15 @@ def test_hovering_shows_a_pair_and_its_numbers(page, faulty):
 def test_clicking_shows_a_node_with_its_counters_in_time(page, faulty):
     page.open(faulty)
     page.point(1, 3, 11, 16).click().perform()
-    assert page.find("#node h2").text == "gpu11"
-    rows = page.texts("#node tr")
+    assert page.find("#details h2").text == "gpu11"
+    rows = page.texts("#details tr")
     assert "2026-01-01 03:00:02.00003:00:03.0002gpu8654,321" in rows
     assert "2026-01-01 03:00:04.00003:00:07.0004–61,500,000" in rows
-    assert "devicemlx5_1" in rows and len(page.texts("#node canvas")) == 3
+    assert "devicemlx5_1" in rows and len(page.texts("#details canvas")) == 3
     page.press("Rail 0")
-    assert "No counter moved" in page.find("#node").text
+    assert "No counter moved" in page.find("#details").text
     page.press("Close")
-    assert not page.find("#node").is_displayed()
+    assert not page.find("#details").is_displayed()
 
 
 def test_the_keyboard_reaches_cells_and_nodes(page, faulty):
@@ -141,30 +60,25 @@ def test_the_keyboard_reaches_cells_and_nodes(page, faulty):
     canvas.send_keys(keys.DOWN * 4, keys.RIGHT)
     assert page.find("#tip").text.startswith("gpu4 → gpu1, rail 0")
     canvas.send_keys(keys.ENTER)
-    assert page.find("#node h2").text == "gpu4"
+    assert page.find("#details h2").text == "gpu4"
     page.driver.switch_to.active_element.send_keys(keys.ESCAPE)
-    page.find("#search").send_keys("U15")
-    assert page.texts("#ranking td:first-child") == ["gpu15"]
+    assert page.search("U15") == ["gpu15"]
 
 
 def test_the_verdict_needs_no_script(page, faulty):
     page.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
     try:
         page.open(faulty)
-        assert page.find(".finding").text.startswith("gpu11 rail 1 receiving")
+        assert page.find(".finding .part").text == "gpu11 rail 1"
         assert page.find("#still img").get_property("naturalWidth") > 500
     finally:
         page.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
 
 
 def test_it_fits_a_phone_and_prints_every_heatmap(page, faulty):
-    phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
-    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-    try:
-        page.open(faulty)
-        assert page.find("html").get_property("scrollWidth") <= 360
-    finally:
-        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    page.resize(360, 700)
+    page.open(faulty)
+    assert page.find("html").get_property("scrollWidth") <= 360
     page.driver.print_page()
     assert page.texts(".map > h3") == ["Bandwidth", "Latency", "PFC pause time"]
 
@@ -181,11 +95,13 @@ def test_the_policy_forbids_the_network(page, faulty):
 
 def test_names_stay_text(page, tmp_path):
     page.open(make_report(tmp_path, HOSTILE, lambda src, *_: 100 if src == 0 else 390))
-    assert page.texts(".finding .name")[0] == HOSTILE[0]
+    assert page.texts(".finding .part")[0] == f"{HOSTILE[0]} rail 0"
     assert sorted(page.texts("#ranking td:first-child")) == sorted(HOSTILE)
     assert page.tip(0, 7, 3, 8).startswith(f"{HOSTILE[7]} → {HOSTILE[3]}")
-    page.find(".finding .name button").click()
-    assert page.find("#node h2").text == HOSTILE[0]
+    page.find(".finding summary").click()
+    page.find(".finding .controls a:last-of-type").click()
+    page.driver.refresh()
+    assert page.find("#details h2").text == HOSTILE[0]
     assert page.driver.execute_script("return [window.hacked, document.scripts.length]") == [
         None,
         2,
@@ -211,7 +127,9 @@ def test_a_large_run_has_exact_numbers_for_flagged_ports_only(page, tmp_path):
     tip = page.tip(0, 150, 20, 256)
     assert tip.startswith("gpu300 … gpu301 → gpu40 … gpu41") and "gpu301 (straggler)" in tip
     page.point(0, 150, 20, 256).click().perform()
-    assert page.find("#node h2").text == "gpu301"
-    assert "Show more (1,014 left)" in page.find("#node").text
-    page.find("#node .readings button.link").click()
-    assert "merged tiles" in page.find("#node").text
+    assert page.find("#details h2").text == "gpu301"
+    assert "Show more (1,014 left)" in page.find("#details").text
+    page.find("#details .readings .link").click()
+    text = page.find("#details").text
+    assert "merged tiles" in text and "At its best this port sent 3" in text
+    assert "with flagged ports, which are not typical" in text and "gpu301" not in text

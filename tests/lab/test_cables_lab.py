@@ -14,6 +14,7 @@ MBIT = 20
 UP, DOWN = ("leaf1", "swp4"), ("spine1", "swp2")
 CABLE = "leaf1:swp4 {} spine1:swp2"
 CASES = {}
+REPORTED = "10% one way"
 
 
 def case(name, expected, *options, hosts=2, sweeps=1):
@@ -51,22 +52,30 @@ case("default ICMP limits", ["slow-cable " + CABLE.format("a-to-b")], "--cables"
 case("no cabling file", ["slow-cable 10.2.1.3: a-to-b 10.2.1.2:"], "--cables")(slowing(25, UP))
 
 
-def sweep_case(name):
+def sweep_case(name, reports):
     spoil, _, options, hosts, sweeps = CASES[name]
     with Clos(3, 2, hosts, MBIT) as lab:
         spoil(lab)
         cabling = () if name == "no cabling file" else ("--fabric", lab.cabling)
-        return [lab.sweep(*options, *cabling) for _ in range(sweeps)]
+        verdicts = [lab.sweep(*options, *cabling) for _ in range(sweeps)]
+        if name == REPORTED:
+            run("fabsweep", "report", "--db", lab.folder / "sweep.db", "--out", reports)
+        return verdicts
 
 
 @pytest.fixture(scope="module")
-def swept(request):
+def report(tmp_path_factory):
+    return tmp_path_factory.mktemp("report")
+
+
+@pytest.fixture(scope="module")
+def swept(request, report):
     """A sweep mostly waits for its shaped links, so a few labs run at once."""
     need("tc", "nft", "mpirun", root=True)
     items = [item for item in request.session.items if "swept" in item.fixturenames]
     with ThreadPoolExecutor(3) as pool:
-        names = [item.callspec.params["name"] for item in items]
-        results = {name: pool.submit(sweep_case, name) for name in names}
+        names = dict.fromkeys(item.callspec.params["name"] for item in items)
+        results = {name: pool.submit(sweep_case, name, report) for name in names}
     return results
 
 
@@ -79,6 +88,20 @@ def test_over_tcp(swept, name):
         assert found["coverage"]["cables_known"] == 6
         # A slow port leaves its leaf one sound host, whose traced flows may miss a cable.
         assert found["coverage"]["cables_tested"] >= 6 - len(found["stragglers"])
+
+
+@pytest.mark.parametrize("name", [REPORTED])
+def test_the_report_names_the_cable_on_its_first_screen(swept, name, report, page):
+    swept[name].result()
+    page.resize(390, 720)
+    page.open(report)
+    assert page.in_view("#work .part") == ["leaf1 port swp4 -> spine1 port swp2"]
+    assert "source: TCP" in page.find("header").text
+    page.resize(1280, 800)
+    page.click_in_fabric("cables.find(({ look }) => look > Look.SUSPECT)")
+    assert page.find("#details h2").text == "leaf1 port swp4 ↔ spine1 port swp2"
+    _, rate, *_, across = page.texts("#details .readings tbody tr:first-child td")
+    assert float(rate.split()[0]) < MBIT / 4 and across == "leaf1 port swp4 → spine1 port swp2"
 
 
 def test_the_example_prints_what_the_readme_shows():
