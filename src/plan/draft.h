@@ -5,7 +5,7 @@
 #include "evidence/edges.h"
 #include "plan/planner.h"
 
-#define FS_MOST_PATTERN_RETESTS 10
+#define FS_MOST_PATTERN_RETESTS 20
 
 /* The rounds of FS_PHASE_BASELINE. The numbers are stored as each step's offset. */
 enum fs_baseline_round {

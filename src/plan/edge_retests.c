@@ -2,8 +2,8 @@
 #include "plan/draft.h"
 #include "plan/rounds.h"
 
-#define RETESTS_ALONE 2
-#define RETESTS_IN_A_CROWD 8 /* suspects collide with each other, until few of them are left */
+#define RETESTS_ALONE 3
+#define RETESTS_IN_A_CROWD 16 /* suspects collide with each other, until few of them are left */
 #define SEARCH_REACH 64
 
 static bool has_doubt(const struct fs_draft *draft, uint32_t port, enum fs_edge_doubt doubt)
