@@ -140,6 +140,14 @@ def test_a_port_at_half_rate_is_cordoned_and_released_once_repaired(lab, tmp_pat
         assert cluster.cordoned() == set()
 
 
+def test_a_rings_slowest_edge_is_its_shaped_link(lab):
+    lab("shape", 2, 0, "tx", f"{RATE_MBIT / 2}mbit")
+    found = verdict(lab.sweep("--pattern", "ring", "--hca", "rxe0", "--duration", 1))
+    assert found["pattern"]["slowest_gbps"] == pytest.approx(SHAPED_GBPS / 2, rel=0.1)
+    assert found["pattern"]["slowest_edge"]["part"] == "the link of node2 rxe0"
+    assert accused(found) == set()
+
+
 def test_a_limit_lifted_before_the_retest_names_nobody(lab):
     lab("shape", 1, 0, "tx", "2.5mbit")
     db = lab.new_db()
