@@ -51,7 +51,8 @@ struct fs_snmp_column *fs_snmp_columns(const struct fs_switch_map *map, enum fs_
     for (enum fs_column_role role = 0; columns && role < FS_COLUMN_ROLE_COUNT; role++) {
         if (standard[role].subjects & subject) {
             columns[*count].role = role;
-            FS_COPY(columns[(*count)++].oid, standard[role].oid);
+            FS_COPY(columns[*count].oid, standard[role].oid);
+            *count += 1;
         }
     }
     for (size_t i = 0, first = *count; columns && i < map->count; i++) {

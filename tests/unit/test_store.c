@@ -1,6 +1,7 @@
 /* What format 2 adds comes back as it went in. */
 #include "unit.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/array.h"
