@@ -4,18 +4,35 @@ import csv
 import itertools
 import json
 import os
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from conftest import need, run
 from lab.clos import SCRIPT, Clos, faults
-from switch_reads import cables_of, query, snmp_environment, watch
+from switch_reads import cables_of, query, samples, snmp_environment, watch
 
 V2C = ("defVersion 2c", "defCommunity lab")
 V3 = ("defVersion 3", "defSecurityName lab", "defSecurityLevel authPriv", "defAuthType SHA-256")
 V3 += ("defAuthPassphrase labauth123", "defPrivType AES", "defPrivPassphrase labpriv123")
 SWITCHES = "leaf[0-2],spine[0-1]"
+SENSOR, QUEUE = "1.3.6.1.2.1.99.1.1.1", "1.3.6.1.4.1.9.9.580.1.5.5.1.4"
+
+
+def serve_as_sonic(lab, switch, port):
+    index = int(lab("on", switch, "cat", f"/sys/class/net/{port}/ifindex").stdout)
+    entity = 10**9 + 100 * index + 31
+    rows = [f"1.3.6.1.4.1.9.9.813.1.2.1.3.{index}.3 counter64 0 20"]
+    rows.append(f"{QUEUE}.{index}.2.4.5 counter64 0 10")
+    rows.append(f"1.3.6.1.2.1.47.1.1.1.1.2.{entity} string DOM_RX_Power_Sensor")
+    rows += [f"{SENSOR}.{n}.{entity} integer {value}" for n, value in enumerate((6, 8, 4, 1000), 1)]
+    (lab.folder / "vendor.oids").write_text("\n".join(rows))
+    server = f"{sys.executable} {SCRIPT.with_name('vendor-mib')} {lab.folder}/vendor.oids"
+    roots = ("1.3.6.1.4.1.9", "1.3.6.1.2.1.47", "1.3.6.1.2.1.99")
+    (lab.folder / f"{switch}.snmpd").write_text(
+        "".join(f"pass_persist .{root} {server}\n" for root in roots)
+    )
 
 
 def start_agents(lab):
@@ -31,6 +48,7 @@ def need_agents():
 def lab():
     need_agents()
     with Clos(3, 2, 2, 20) as lab:
+        serve_as_sonic(lab, "leaf0", "swp1")
         start_agents(lab)
         yield lab
 
@@ -63,6 +81,24 @@ def test_the_discovered_cabling_is_the_lab_s(lab, settings):
 def test_a_wrong_password(lab, right, words):
     said = discover(lab, [line.replace(right, "hunter2345") for line in V3], "leaf0", 2).stderr
     assert words in said and "hunter" not in said
+
+
+def test_pauses_queues_and_optics_from_the_real_agent(lab, tmp_path):
+    _, env = on_mgmt(lab, V3)
+    prefix = ("ip", "netns", "exec", f"{env['CLOS_NS']}-mgmt")  # so that a signal reaches the watch
+    hosts = (lab.folder / "hosts").read_text().split()
+    db, rounds = tmp_path / "watch.db", itertools.count()
+    watch(
+        db,
+        "--snmp",
+        hosts[hosts.index("leaf0") - 1],
+        prefix=prefix,
+        env=env,
+        until=lambda: next(rounds) > 40,
+    )
+    for signal in ("pause_rx_frames", "queue_drops"):
+        assert {row[:2] for row in samples(db, "leaf0", "swp1", signal)} == {(3, "read")}
+    assert samples(db, "leaf0", "swp1", "rx_dbm") == [(1, "read", pytest.approx(-10))]
 
 
 def test_a_swapped_pair_of_cables_is_named(tmp_path):
