@@ -10,6 +10,7 @@
 #define MOST_SERIES 80000
 #define MOST_DRAWN 2000
 #define BINS 120
+#define TELLING_DECIBELS 2
 
 struct series {
     uint32_t port;
@@ -65,16 +66,17 @@ static bool add_up(void *context, const struct fs_sample *sample, struct fs_erro
     return true;
 }
 
-/* The ends of faults, then trouble anywhere, then load, then what never changed. */
+/* Damage first, then congestion, then load, then what never changed; the ends of faults lead. */
 static uint8_t rank_of(const struct gathering *all, const struct series *series)
 {
     bool level = fs_switch_signal_is_level(series->signal);
     bool moved = series->spoilt || series->high > (level ? series->low : 0);
-    bool trouble = moved && (level ? series->signal >= FS_SWITCH_LINK_UP
-                                   : series->signal > FS_SWITCH_TX_BYTES);
-    if (all->suspect[series->port])
-        return trouble ? 0 : moved ? 1 : 2;
-    return trouble ? 3 : moved ? 4 : 5;
+    bool light = series->signal == FS_SWITCH_RX_DBM || series->signal == FS_SWITCH_TX_DBM;
+    bool damage = light ? series->high - series->low >= TELLING_DECIBELS
+                        : series->signal >= (level ? FS_SWITCH_LINK_UP : FS_SWITCH_RX_ERRORS);
+    bool congestion = !level && series->signal > FS_SWITCH_TX_BYTES;
+    int rank = !moved ? 3 : damage ? 0 : congestion ? 1 : 2;
+    return (uint8_t)(all->suspect[series->port] ? rank : 4 + rank);
 }
 
 static int compare_series(const void *left, const void *right)

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from conftest import BUILD, run
 from report_data import CABLED, HOSTILE, report_of, simulate
 from rows import insert
 from sim.hosts_inside import Host
@@ -98,6 +99,15 @@ def test_both_ends_counters_have_a_time_axis_and_names_stay_text(page, tmp_path)
     rows = page.texts("#details tr")
     assert f"{leaf} port {port}rx_dbm-1.5" in rows and f"{spine} port 2rx_dbm-9 to -1.5" in rows
     assert page.ask("[window.hacked, document.scripts.length]") == [None, 2]
+
+
+def test_a_watch_shows_damage_before_congestion(page, tmp_path):
+    run(BUILD / "tests/sim/watchsim", "--fault", "fading", "--db", tmp_path / "watch.db")
+    page.open(report_of(tmp_path / "watch.db"))
+    assert page.texts("#work .part") == ["leaf1 port swp6 -> spine1 port swp2"]
+    first = page.texts("#signals tbody td:nth-child(2)")[:4]
+    assert first[0] == "crc_errors" and "rx_dbm 1" in first
+    assert not page.find("#heatmaps").is_displayed()
 
 
 def test_a_fault_inside_a_host_is_shown_in_its_tree(page, tmp_path):
