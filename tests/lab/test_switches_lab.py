@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import need, run
 from lab.clos import SCRIPT, Clos, faults
-from switch_reads import cables_of, query, samples, snmp_environment, watch
+from switch_reads import cables_of, query, samples, snmp_environment, unread, watch
 
 V2C = ("defVersion 2c", "defCommunity lab")
 V3 = ("defVersion 3", "defSecurityName lab", "defSecurityLevel authPriv", "defAuthType SHA-256")
@@ -99,6 +99,62 @@ def test_pauses_queues_and_optics_from_the_real_agent(lab, tmp_path):
     for signal in ("pause_rx_frames", "queue_drops"):
         assert {row[:2] for row in samples(db, "leaf0", "swp1", signal)} == {(3, "read")}
     assert samples(db, "leaf0", "swp1", "rx_dbm") == [(1, "read", pytest.approx(-10))]
+
+
+def launch(lab, *own, environment=None):
+    prefix, env = on_mgmt(lab, V3)
+    words = (
+        "fabsweep-launch",
+        "--hostfile",
+        lab.folder / "hostfile",
+        "--management",
+        "mgmt0",
+        *own,
+    )
+    words += ("--allow-run-as-root", "--mca", "plm_rsh_agent", lab.folder / "agent")
+    words += ("--mca", "orte_tmpdir_base", lab.folder, "--", "--db", lab.folder / "sweep.db")
+    words += (
+        "--transport",
+        "tcp",
+        "--interface",
+        "eth1",
+        "--json",
+        "--pair-timeout",
+        1,
+        "--cables",
+    )
+    return run(*prefix, *words, env={**env, **(environment or {})}, expect=(1, 3), timeout=240)
+
+
+def test_a_sweep_names_a_cable_with_its_discards_and_a_port_with_its_neighbour(lab):
+    lldpcli = lab.folder / "bin" / "lldpcli"
+    lldpcli.parent.mkdir()
+    lldpcli.write_text(
+        f'#!/bin/sh\nexec /usr/sbin/lldpcli -u {lab.folder}/$(hostname).socket "$@"\n'
+    )
+    lldpcli.chmod(0o755)
+    # A veth passes a train of segments whatever its MTU, so the hosts must send them one by one.
+    for node in range(6):
+        lab("on", f"node{node}", "ip", "link", "set", "eth1", "gso_max_segs", 1)
+    lab("on", "spine1", "ip", "link", "set", "swp2", "mtu", 1000)
+    # Or the way back would teach TCP the smaller MTU.
+    lab("on", "spine1", *"ip route replace 10.1.1.0/24 via 10.2.1.3 mtu lock 1500".split())
+    path = {"PATH": f"{lldpcli.parent}:{os.environ['PATH']}"}
+    done = launch(lab, "--snmp", f"{SWITCHES},192.168.77.250", environment=path)
+    verdict = json.loads(done.stdout)
+    assert len(verdict["fabric"]) == 1, done.stdout + done.stderr
+    [finding] = verdict["fabric"]
+    assert faults(verdict) == [f"{finding['kind']} leaf1:swp4 a-to-b spine1:swp2"], done.stdout
+    counted = int(lab("on", "leaf1", "cat", "/sys/class/net/swp4/statistics/tx_dropped").stdout)
+    [told] = [line for line in finding["evidence"] if line.startswith("leaf1 port swp4 counted")]
+    assert counted / 2 < int(told.split()[4]) <= counted and "tx_discards" in told
+    assert finding["cause"] == "packet-loss" and list(unread(verdict)) == ["192.168.77.250"]
+    db = lab.folder / "sweep.db"
+    facts = (
+        "SELECT value FROM port_facts WHERE node = 'node3' AND name GLOB 'switch*' ORDER BY name"
+    )
+    assert query(db, facts) == [("leaf1",), ("swp2",)]
+    assert b"labauth123" not in db.read_bytes() + (done.stdout + done.stderr).encode()
 
 
 def test_a_swapped_pair_of_cables_is_named(tmp_path):
