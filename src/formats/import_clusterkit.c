@@ -125,7 +125,7 @@ static bool take_document(struct fs_import *import, const json_t *root, struct f
     /* A one-way test does not say which way it ran, so its value stands for the pair. */
     bool one_way = fs_heading_is(text_at(root, "Bidirectional"), "false|no|0");
     fs_import_set_duplex(import, one_way ? FS_DUPLEX_EACH : FS_DUPLEX_SUM);
-    uint16_t node_of[FS_MAX_NODES];
+    uint16_t node_of[FS_MAX_NODES] = {0};
     if (!FS_IMPORT_SAY(import, error, "rate", "Links") || !fs_import_unit(import, unit, error) ||
         !take_ranks(import, nodes, node_of, error) || !take_links(import, links, node_of, error))
         return false;

@@ -153,8 +153,8 @@ static bool is_host(const char *field)
 static bool looks_like_device(const char *field)
 {
     size_t length = strlen(field);
-    return isalpha((unsigned char)*field) && isdigit((unsigned char)field[length - 1]) &&
-           !strchr(field, ' ');
+    return length > 0 && isalpha((unsigned char)*field) &&
+           isdigit((unsigned char)field[length - 1]) && !strchr(field, ' ');
 }
 
 static bool is_result(const char *field)
