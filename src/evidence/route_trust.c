@@ -50,7 +50,8 @@ static bool uplinks_ail_together(const struct fs_cable_evidence *evidence, uint3
             if (wiring->tiers[fs_way_to(wiring->fabric, way)->device] <= wiring->tiers[device])
                 continue;
             ailing += fs_way_is_ailing(evidence, way ^ inward) &&
-                      evidence->legs[way ^ inward].bad_readings >= FEWEST;
+                      evidence->legs[way ^ inward].bad_readings >=
+                          (fs_cables_outran_ports(evidence) ? 1 : FEWEST);
             sound += fs_way_is_sound(evidence, way ^ inward);
         }
         if (ailing >= 2 && (sound == 0 || fs_cables_outran_ports(evidence) ||
@@ -58,6 +59,19 @@ static bool uplinks_ail_together(const struct fs_cable_evidence *evidence, uint3
             return true;
     }
     return false;
+}
+
+/* A fabric in which nearly every cable seems bad has more likely sent its packets another way. */
+static bool nearly_all_ail(const struct fs_cable_evidence *evidence)
+{
+    size_t ailing = 0, sound = 0;
+    for (uint32_t way = 0; way < evidence->wiring->way_count; way++) {
+        if (!fs_cable_joins_switches(evidence->wiring->fabric, way / 2))
+            continue;
+        ailing += fs_way_is_ailing(evidence, way);
+        sound += fs_way_is_sound(evidence, way);
+    }
+    return ailing > 4 * FEWEST && ailing > 3 * sound;
 }
 
 static bool looks_sprayed(const struct fs_cable_evidence *evidence)
@@ -107,6 +121,6 @@ static bool gathers_on_a_leaf(const struct fs_cable_evidence *evidence, bool *ga
 bool fs_rates_belie_routes(const struct fs_cable_evidence *evidence, bool *belied)
 {
     *belied = carried_too_much(evidence) || met_unforeseen(evidence) || room_was_shared(evidence) ||
-              looks_sprayed(evidence);
+              looks_sprayed(evidence) || nearly_all_ail(evidence);
     return gathers_on_a_leaf(evidence, belied);
 }

@@ -90,7 +90,9 @@ static double witnesses_needed(const struct fs_cable_evidence *evidence)
 {
     double dips = ((double)evidence->unexplained + 0.01) / ((double)evidence->far_readings + 1);
     double needed = log(BY_CHANCE / evidence->wiring->way_count) / log(dips);
-    return FS_CLAMP(needed, FS_WITNESSES, MOST_WITNESSES);
+    /* Where no crowd could fill a cable, nothing has shown that flows keep to their routes. */
+    return fs_cables_outran_ports(evidence) ? MOST_WITNESSES
+                                            : FS_CLAMP(needed, FS_WITNESSES, MOST_WITNESSES);
 }
 
 static bool convince(const struct fs_cable_evidence *evidence, const struct witnesses *witnesses,
