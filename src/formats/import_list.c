@@ -108,10 +108,10 @@ static bool take_direction(struct list *list, const struct fs_row *row,
 static double message_size(const char *field)
 {
     static const char prefixes[] = "kmg";
-    char *end;
-    double size = isdigit((unsigned char)*field) ? strtod(field, &end) : 0;
-    if (size == 0)
+    if (!isdigit((unsigned char)*field))
         return 0;
+    char *end;
+    double size = strtod(field, &end);
     end += *end == ' ';
     const char *prefix = *end ? strchr(prefixes, tolower((unsigned char)*end)) : NULL;
     return prefix ? size * pow(1024, (double)(prefix - prefixes + 1)) : size;

@@ -183,11 +183,12 @@ static bool add_test(struct fs_import *import, struct logs *logs, struct choice 
     double busbw = strcmp(test->name, choice->name) == 0 && fs_status_has_rate(test->status)
                        ? busbw_at(test, choice->size)
                        : NAN;
-    if (isnan(busbw) && fs_status_has_rate(test->status))
+    bool rated = !isnan(busbw);
+    if (!rated && fs_status_has_rate(test->status))
         leave_out(&logs->without_result, path_of(import, test));
-    if (!isnan(busbw) && !choice->first)
+    if (rated && !choice->first)
         choice->first = test;
-    if (!isnan(busbw) && test->ranks != choice->first->ranks)
+    if (rated && test->ranks != choice->first->ranks)
         return FS_FAIL(error,
                        "it has %u ranks and %s has %u, so their rates do not compare; import "
                        "each kind alone",
