@@ -102,10 +102,9 @@ int fs_retest_partner(struct fs_retest_step *step, const struct fs_port_case *it
     if (!placed && step->unplaced_left[item->rail] == 0)
         return FS_NONE;
     recall(step, item, side);
+    float least_possible = placed ? 0 : COST_UNPLACED + (shares_try ? 0.1f : 0);
     /* Names often follow the leaves, so of equal partners the nearest by number is taken. */
-    for (uint32_t turn = 1;
-         turn < step->run->node_count && lowest > (placed ? 0 : COST_UNPLACED + shares_try * 0.1f);
-         turn++) {
+    for (uint32_t turn = 1; turn < step->run->node_count && lowest > least_possible; turn++) {
         uint32_t partner = fs_neighbour(item->node, turn, step->run->node_count);
         if (rail->ports[partner].cells == 0)
             continue;

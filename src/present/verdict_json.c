@@ -144,7 +144,7 @@ json_t *fs_verdict_json(const struct fs_verdict *verdict, const struct fs_run *r
         "cells_possible", (json_int_t)verdict->cells_possible,
         "topology_nodes", (json_int_t)verdict->topology_nodes,
         "cables_known", (json_int_t)verdict->cables.count,
-        "cables_tested", (json_int_t)(in_state[FS_CABLE_SOUND] + in_state[FS_CABLE_BAD]),
+        "cables_tested", (json_int_t)in_state[FS_CABLE_SOUND] + (json_int_t)in_state[FS_CABLE_BAD],
         "cables_sound", (json_int_t)in_state[FS_CABLE_SOUND],
         "cables_limit", verdict->cables.limit);
     if (verdict->switches_asked > 0)

@@ -50,8 +50,9 @@ static struct showing read_trials(const struct fs_charge *charge, const struct f
             showing.with_failing++;
         } else {
             showing.good += !(trial->gbps < sqrtf(own->limit) * own->gain * charge->port->full);
-            best = fmaxf(best, rates[showing.rated] = trial->gbps);
-            showing.rated += trial->gbps >= 0;
+            best = fmaxf(best, trial->gbps);
+            if (trial->gbps >= 0)
+                rates[showing.rated++] = trial->gbps;
         }
     }
     size_t kept = 0;

@@ -203,6 +203,11 @@ def test_drawn_fabrics():
     assert score["named_apart"] >= 0.9 * score["apart"] > 30
 
 
+def test_routes_are_doubted_before_most_cables_are_blamed():
+    score = total(simulate("--cabled --nodes 96 --fabrics 1 --seed 9000873"))
+    assert score["fabrics"] == 1 and score["sound_blamed"] == 0
+
+
 @pytest.mark.parametrize("engine", ["ftree", "minhop"])
 def test_routes_of_the_real_opensm(engine, tmp_path):
     need("ibsim", "opensm", "ibnetdiscover", "dump_fts")

@@ -237,8 +237,9 @@ static void set_loaded(struct queue *queue, bool loaded)
 {
     if (queue->loaded == loaded)
         return;
-    queue->loaded = public_ports[queue->port].sending = public_ports[queue->peer].receiving =
-        loaded;
+    queue->loaded = loaded;
+    public_ports[queue->port].sending = loaded;
+    public_ports[queue->peer].receiving = loaded;
     if (queue->wire_free_at == 0)
         queue->wire_free_at = real_now();
     sending_queue = loaded ? queue : NULL;
