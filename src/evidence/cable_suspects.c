@@ -22,7 +22,8 @@ static bool met_load(const struct fs_loads *loads, const struct fs_routed *readi
         const struct fs_load *load = &loads->legs[way];
         /* A flow that left its share to the others was held back somewhere else. */
         if (way < evidence->wiring->way_count && load->flows > 1 &&
-            fs_way_is_sound(evidence, way) &&
+            (fs_way_is_sound(evidence, way) ||
+             (!leg->lost && fs_way_carried_its_rate(evidence, way))) &&
             load->gbps >= evidence->slow * LUCK * fminf(leg->shown_gbps, leg->baseline_gbps) &&
             (evidence->chosen || reading->gbps >= evidence->slow * load->gbps / load->flows))
             return true;

@@ -106,12 +106,18 @@ static inline bool fs_way_slows_each_flow(const struct fs_leg_evidence *leg)
     return leg->lone_slow >= 2 && !leg->fast;
 }
 
+static inline bool fs_way_carried_its_rate(const struct fs_cable_evidence *evidence, uint32_t way)
+{
+    const struct fs_leg_evidence *leg = &evidence->legs[way];
+    return leg->carried && leg->shown_gbps >= evidence->slow * leg->baseline_gbps;
+}
+
 /* As fast as its like, and not known to lose packets. */
 static inline bool fs_way_is_sound(const struct fs_cable_evidence *evidence, uint32_t way)
 {
     const struct fs_leg_evidence *leg = &evidence->legs[way];
-    return leg->carried && leg->shown_gbps >= evidence->slow * leg->baseline_gbps &&
-           (!leg->lost || leg->clean) && !fs_way_slows_each_flow(leg);
+    return fs_way_carried_its_rate(evidence, way) && (!leg->lost || leg->clean) &&
+           !fs_way_slows_each_flow(leg);
 }
 
 static inline bool fs_way_is_ailing(const struct fs_cable_evidence *evidence, uint32_t way)

@@ -75,6 +75,21 @@ static void add_near_flows(struct fs_packer *packer, uint32_t *ports)
     }
 }
 
+/* A port whose leaf-mates are all slow shows what it can do across cables that are sound. */
+static void add_flows_for_levels(struct fs_packer *packer)
+{
+    for (size_t i = 0; i < packer->candidates->count; i++) {
+        struct fs_candidate *flow = &packer->candidates->items[i];
+        bool telling = (lacks_level(packer, flow->src, 0) && runs_well(packer, flow->dst, 1)) ||
+                       (lacks_level(packer, flow->dst, 1) && runs_well(packer, flow->src, 0));
+        for (uint32_t k = 0; telling && k < flow->route.length; k++)
+            telling = flow->route.legs[k] < packer->wiring->way_count &&
+                      fs_way_is_sound(packer->evidence, flow->route.legs[k]);
+        if (telling && fs_packer_fits(packer, flow))
+            fs_packer_add(packer, flow);
+    }
+}
+
 static bool is_blamed(const struct fs_packer *packer, uint32_t leg)
 {
     return leg < packer->wiring->way_count && packer->blame->ways[leg] == FS_WAY_ALONE;
@@ -128,15 +143,18 @@ static double merit(const struct fs_packer *packer, const struct fs_candidate *c
                      ? -2
                      : packer->wanted[other] && !fs_packer_suspects(packer, leg);
     }
+    /* A dead cable silences its hop, so where flows die, a way back that is unknown is the worst.
+     */
+    double unknown_back = fs_packer_suspects(packer, leg) && !own->carried ? 64 : 8;
     for (uint32_t i = 0; i < candidate->back.length; i++) {
         uint32_t other = candidate->back.legs[i];
         if (is_blamed(packer, other) && !fs_packer_leg(packer, other)->carried)
             return -INFINITY;
         score -= fs_packer_suspects(packer, other)    ? 24
-                 : other >= packer->wiring->way_count ? 8
+                 : other >= packer->wiring->way_count ? unknown_back
                                                       : 0;
     }
-    return score - (candidate->back.length == 0 ? 8 : 0);
+    return score - (candidate->back.length == 0 ? unknown_back : 0);
 }
 
 /* A poor flow is taken only if no better one waits for its ports or cables. */
@@ -282,6 +300,7 @@ static void fill_step(struct fs_packer *packer, uint32_t *list)
     if (plan->pair_count > 0)
         return;
     add_near_flows(packer, list);
+    add_flows_for_levels(packer);
     add_repeats(packer, false);
     add_wanted_flows(packer, list);
     if (plan->pair_count == 0)
@@ -306,9 +325,8 @@ bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_
                                .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
     uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
     packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.senders || !list;
-    if (!packer.failed) {
+    if (!packer.failed)
         fill_step(&packer, list);
-    }
     free(packer.busy);
     free(packer.flows);
     free(packer.wanted);

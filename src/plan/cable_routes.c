@@ -47,6 +47,10 @@ static size_t pair_at_random(const struct fs_candidates *candidates, uint32_t ra
         size_t other = i + 1;
         while (leaf >= 0 && other + 1 < count && wiring->leaves[seats[other].port] == leaf)
             other++;
+        /* If only its mates are left, it takes the place of one of an earlier pair. */
+        for (size_t k = i; leaf >= 0 && k-- > 0 && wiring->leaves[seats[other].port] == leaf;)
+            if (wiring->leaves[seats[k].port] != leaf && wiring->leaves[seats[k ^ 1].port] != leaf)
+                other = k;
         struct seat partner = seats[other];
         seats[other] = seats[i + 1];
         seats[i + 1] = partner;
@@ -139,13 +143,39 @@ void fs_candidates_clear(struct fs_candidates *candidates)
     candidates->count = candidates->capacity = candidates->leg_count = 0;
 }
 
-size_t fs_candidates_short_ways(const struct fs_candidates *candidates)
+static bool crosses(const struct fs_route *route, uint32_t leg)
+{
+    for (uint32_t i = 0; i < route->length; i++)
+        if (route->legs[i] == leg)
+            return true;
+    return false;
+}
+
+/* Flows that all share another way too cannot tell the two apart. */
+static bool has_enough_flows(const struct fs_candidates *candidates, uint32_t way, const bool *fast)
+{
+    uint32_t flows = 0;
+    struct fs_route shared = {0};
+    for (uint32_t i = candidates->first[way]; i < candidates->first[way + 1]; i++) {
+        const struct fs_candidate *candidate = &candidates->items[candidates->by_leg[i]];
+        if (!fast[candidate->src] || !fast[candidate->dst])
+            continue;
+        if (flows++ == 0)
+            shared = candidate->route;
+        for (uint32_t k = shared.length; k-- > 0;)
+            if (!crosses(&candidate->route, shared.legs[k]))
+                shared.legs[k] = shared.legs[--shared.length];
+    }
+    return flows >= ENOUGH_FLOWS && shared.length == 1;
+}
+
+size_t fs_candidates_short_ways(const struct fs_candidates *candidates, const bool *fast)
 {
     size_t count = 0;
     for (uint32_t way = 0; way < candidates->wiring->way_count; way++)
         count += fs_cable_joins_switches(candidates->wiring->fabric, way / 2) &&
                  !fs_cable_is_dead_end(candidates->wiring, way / 2) &&
-                 candidates->first[way + 1] - candidates->first[way] < ENOUGH_FLOWS;
+                 !has_enough_flows(candidates, way, fast);
     return count;
 }
 

@@ -27,8 +27,9 @@ struct fs_candidates {
 bool fs_candidates_list(struct fs_candidates *candidates);
 void fs_candidates_clear(struct fs_candidates *candidates);
 
-/* Ways that too few of them cross to prove a fault. */
-size_t fs_candidates_short_ways(const struct fs_candidates *candidates);
+/* Ways that too few of them cross to prove a fault. Those of a port that is not `fast` prove none.
+ */
+size_t fs_candidates_short_ways(const struct fs_candidates *candidates, const bool *fast);
 
 /* Whether the ports' subnets differ, so that there are routers, and their flows can be traced. */
 bool fs_can_trace(const struct fs_run *run, const bool *carriers);

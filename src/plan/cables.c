@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "plan/cable_packing.h"
 
 #define FEWEST_TRACE_STEPS 2
@@ -19,10 +20,36 @@ struct fs_cable_planner {
     double threshold;
     bool wanted;
     bool *carriers;
+    bool *fast;     /* by port: the sweep saw it send and receive as fast as the usual port */
     uint8_t *marks; /* scratch, by port */
     struct fs_candidates candidates;
     size_t wired_traces, short_ways;
 };
+
+static bool find_fast_ports(struct fs_cable_planner *planner)
+{
+    const struct fs_run *run = planner->run;
+    size_t ports = (size_t)run->node_count * run->rail_count, count = 0;
+    float(*best)[2] = calloc(ports + 1, sizeof *best);
+    float *levels = calloc(ports + 1, sizeof *levels);
+    bool done = best && levels && (planner->fast = calloc(ports + 1, sizeof *planner->fast));
+    for (size_t i = 0; done && i < run->cell_count; i++) {
+        const struct fs_cell *cell = &run->cells[i];
+        float *sent = &best[fs_port_index(run, cell->src, cell->rail)][0];
+        float *received = &best[fs_port_index(run, cell->dst, cell->rail)][1];
+        *sent = fmaxf(*sent, cell->gbps);
+        *received = fmaxf(*received, cell->gbps);
+    }
+    for (size_t port = 0; done && port < ports; port++)
+        if (best[port][0] > 0)
+            levels[count++] = best[port][0];
+    double least = done ? (1 - planner->threshold / 100) * fs_quantile(levels, count, 0.5) : 0;
+    for (size_t port = 0; done && port < ports; port++)
+        planner->fast[port] = fminf(best[port][0], best[port][1]) >= least;
+    free(best);
+    free(levels);
+    return done;
+}
 
 struct fs_cable_planner *fs_cable_planner_create(const struct fs_run *run,
                                                  const struct fs_plan_options *options)
@@ -53,7 +80,10 @@ struct fs_cable_planner *fs_cable_planner_create(const struct fs_run *run,
     }
     planner->wanted = options->cables || run->mode == FS_MODE_FULL ||
                       slowest < (1 - planner->threshold / 100) * fastest;
-    return planner;
+    if (find_fast_ports(planner))
+        return planner;
+    fs_cable_planner_destroy(planner);
+    return NULL;
 }
 
 void fs_cable_planner_destroy(struct fs_cable_planner *planner)
@@ -63,6 +93,7 @@ void fs_cable_planner_destroy(struct fs_cable_planner *planner)
     fs_candidates_clear(&planner->candidates);
     fs_wiring_destroy(planner->candidates.wiring);
     free(planner->carriers);
+    free(planner->fast);
     free(planner->marks);
     free(planner);
 }
@@ -122,7 +153,7 @@ static bool wants_traces(struct fs_cable_planner *planner, uint32_t done)
         (done > 0 && run->trace_count == 0) || !fs_can_trace(run, planner->carriers))
         return false;
     size_t before = planner->short_ways;
-    planner->short_ways = fs_candidates_short_ways(&planner->candidates);
+    planner->short_ways = fs_candidates_short_ways(&planner->candidates, planner->fast);
     if (done < FEWEST_TRACE_STEPS || (wiring->way_count == 0 && done < PATIENT_TRACE_STEPS))
         return true;
     return planner->short_ways > 0 && (done < PATIENT_TRACE_STEPS || planner->short_ways != before);

@@ -178,10 +178,12 @@ static void blame_lone_cables(struct fs_cable_rules *rules, uint32_t *list)
             if (blame->ways[way] != FS_WAY_ALONE)
                 continue;
             fs_cable_fault_add_way(rules, fault, way, FS_WAY_ALONE);
-            shown = fminf(shown, evidence->legs[way].shown_gbps);
+            /* One that slows each flow can still be filled, so its flows' rate says more. */
+            if (!fs_way_carried_its_rate(evidence, way))
+                shown = fminf(shown, evidence->legs[way].shown_gbps);
             baseline = evidence->legs[way].baseline_gbps;
         }
-        if (fault->ailment == FS_AILMENT_SLOW) {
+        if (fault->ailment == FS_AILMENT_SLOW && shown < INFINITY) {
             fault->gbps = shown;
             fault->baseline_gbps = baseline;
         }

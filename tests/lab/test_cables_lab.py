@@ -34,12 +34,16 @@ for percent, end, direction in [(10, UP, "a-to-b"), (25, DOWN, "b-to-a"), (70, U
     one_way, both = (["slow-cable " + CABLE.format(way)] for way in (direction, "both"))
     case(f"{percent}% one way", one_way, "--cables")(slowing(percent, end))
     case(f"{percent}% both ways", both)(slowing(percent, UP, DOWN))
-case("slow spine", ["slow-cable spine1"], "--cables")(
+# With two hosts on a leaf, one run in a hundred traces no flows that tell these faults' cables apart.
+case("slow spine", ["slow-cable spine1"], "--cables", hosts=3)(
     slowing(20, *[("spine1", f"swp{port}") for port in (1, 2, 3)])
 )
-case("port and cable", ["slow node4", "slow-cable " + CABLE.format("a-to-b")], "--cables")(
-    slowing(40, UP, ("node4", "eth1"))
-)
+case(
+    "port and cable",
+    ["slow node6", "slow-cable leaf1:swp5 a-to-b spine1:swp2"],
+    "--cables",
+    hosts=3,
+)(slowing(40, ("leaf1", "swp5"), ("node6", "eth1")))
 case("5% loss", ["lossy-cable " + CABLE.format("a-to-b")], "--cables")(
     lambda lab: lab.drop(*DOWN, 5)
 )
@@ -86,7 +90,7 @@ def test_over_tcp(swept, name):
         assert faults(found) == expected, json.dumps(found, indent=1)
         assert (found["status"] == "healthy") == (not expected)
         assert found["coverage"]["cables_known"] == 6
-        # A slow port leaves its leaf one sound host, whose traced flows may miss a cable.
+        # A slow port leaves its leaf fewer sound hosts, whose traced flows may miss a cable.
         assert found["coverage"]["cables_tested"] >= 6 - len(found["stragglers"])
 
 

@@ -203,6 +203,22 @@ def test_drawn_fabrics():
     assert score["named_apart"] >= 0.9 * score["apart"] > 30
 
 
+@pytest.mark.parametrize(
+    "planted, least",
+    [("leaf1:4:0", 150), ("leaf1:4:0.4:out --fault tx:4:0:0.4", 143)],
+    ids=["dead", "beside a slow port"],
+)
+def test_few_hosts_trace_enough_flows_to_tell_cables_apart(planted, least):
+    flags = f"--cabled --ecmp --coupled --cables --nodes 6 --leaf-size 2 --bad-cables {planted}"
+    assert sum(total(simulate(flags, "--seed", seed))["named"] for seed in range(150)) >= least
+
+
+@pytest.mark.parametrize("seed", [9100470, 9100755, 9100872, 9101833])
+def test_a_cable_that_was_full_is_not_blamed_for_its_flows_rates(seed):
+    score = total(simulate(f"--cabled --nodes 96 --fabrics 1 --seed {seed}"))
+    assert score["named"] > 0 and score["sound_blamed"] == 0
+
+
 def test_routes_are_doubted_before_most_cables_are_blamed():
     score = total(simulate("--cabled --nodes 96 --fabrics 1 --seed 9000873"))
     assert score["fabrics"] == 1 and score["sound_blamed"] == 0

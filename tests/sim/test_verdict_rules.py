@@ -248,7 +248,7 @@ def test_names_stay_text(db):
 
 def test_schema_describes_every_key(db):
     verdict = judge(db, "--nodes 4 --fault slow:1")
-    assert set(verdict) == set(SCHEMA.schema["properties"])
+    assert set(verdict) == set(SCHEMA.schema["properties"]) - {"pattern"}  # a pattern's run adds it
     assert set(verdict["stragglers"][0]) == set(SCHEMA.schema["definitions"]["finding"]["required"])
     assert not SCHEMA.is_valid(json.loads(json.dumps(verdict).replace('"both"', '"up"')))
 
