@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,21 +24,23 @@ enum worker_exit {
     LOST,
 };
 
-static enum worker_exit serve(int pipe, fs_work *work, const void *context)
+struct task {
+    int pipe;
+    fs_work *work;
+    const void *context;
+    enum worker_exit outcome;
+};
+
+static enum worker_exit do_task(const struct task *task)
 {
-    /* A terminal's Ctrl-C reaches every worker, and the parent still wants their results. */
-    signal(SIGINT, SIG_IGN);
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     char *bytes;
     size_t size;
     FILE *result = open_memstream(&bytes, &size);
-    FILE *parent = fdopen(pipe, "w");
+    FILE *parent = fdopen(task->pipe, "w");
     if (!result || !parent)
         return LOST;
     struct fs_error error;
-    bool done = work(context, result, &error);
+    bool done = task->work(task->context, result, &error);
     if (ferror(result) || fclose(result) != 0)
         return LOST;
     if (done)
@@ -45,6 +48,27 @@ static enum worker_exit serve(int pipe, fs_work *work, const void *context)
     else
         fputs(error.text, parent);
     return fflush(parent) != 0 || ferror(parent) ? LOST : done ? SUCCEEDED : FAILED;
+}
+
+static void *run_task(void *argument)
+{
+    struct task *task = argument;
+    task->outcome = do_task(task);
+    return NULL;
+}
+
+static enum worker_exit serve(struct task task)
+{
+    /* A terminal's Ctrl-C reaches every worker, and the parent still wants their results. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* A thread gets a heap of its own. Filling the gaps in the parent's would copy their pages. */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_task, &task) == 0)
+        pthread_join(thread, NULL);
+    return task.outcome;
 }
 
 bool fs_workers_start(struct fs_workers *workers, size_t job, fs_work *work, const void *context,
@@ -58,7 +82,7 @@ bool fs_workers_start(struct fs_workers *workers, size_t job, fs_work *work, con
     fflush(NULL);
     pid_t process = fork();
     if (process == 0)
-        exit((int)serve(ends[1], work, context));
+        exit((int)serve((struct task){ends[1], work, context, LOST}));
     int reason = errno;
     close(ends[1]);
     if (process < 0) {
