@@ -17,7 +17,7 @@
 #include "text/json.h"
 
 #define LEAST_BETWEEN_STEPS 0.03
-#define BETWEEN_STEPS_PER_NODE 72e-6 /* rank 0's work; see docs/benchmarks.md */
+#define BETWEEN_STEPS_PER_NODE 40e-6 /* rank 0's work; see docs/benchmarks.md */
 
 struct job {
     struct fs_crew *crew;

@@ -6,11 +6,12 @@ from collections import Counter
 from pathlib import Path
 
 from bench.figures import show
-from sim.bench import BUILD, FABSWEEP, HELD_OUT_SEED, SHELL_QUERY, cost_of, simulate
+from sim.bench import BUILD, FABSWEEP, OVERHEAD, SHELL_QUERY, cost_of, simulate
 from sim.opensm import routed
 
+HELD_OUT_SEED = 9_200_000  # the rules for cables were tuned on lower seeds
 LARGE = "--cabled --ecmp --rails 8 --leaf-size 32 --pod-size 2 --coupled"
-LARGE += f" --bad-percent 1 --bad-cable-percent 0.5 --seed {HELD_OUT_SEED}"
+LARGE += f" --bad-percent 1 --bad-cable-percent 0.5 --seed {HELD_OUT_SEED} --overhead {OVERHEAD}"
 TREES = ["--nodes 64 --leaf-size 8", "--nodes 96 --leaf-size 8 --pod-size 4"]
 TREES += ["--nodes 96 --leaf-size 16 --oversubscription 2"]
 

@@ -78,11 +78,28 @@ def our_throughput(lab):
     return query(db, "SELECT sum(gbps) FROM matrix")[0][0]
 
 
+def their_throughput(lab, settings):
+    return perftest_pair(lab, 0, 1, 0, settings)[0]
+
+
+def despite_a_panic(measure, lab, *arguments):
+    """Unshaped, Soft-RoCE can crash its guest's kernel."""
+    try:
+        return measure(lab, *arguments)
+    except AssertionError:
+        if not any("Kernel panic" in log.read_text() for log in lab.folder.glob("node[01].log")):
+            raise
+    print(f"a guest's kernel crashed in {measure.__name__}, which runs again", flush=True)
+    lab.boot()
+    return measure(lab, *arguments)
+
+
 def throughput_row(lab):
     lab.shape_all("off")
-    best = max(CANDIDATES, key=lambda settings: perftest_pair(lab, 0, 1, 0, settings)[0])
+    best = max(CANDIDATES, key=lambda settings: despite_a_panic(their_throughput, lab, settings))
     ours, theirs, ratio = interleave(
-        lambda: our_throughput(lab), lambda: perftest_pair(lab, 0, 1, 0, best)[0]
+        lambda: despite_a_panic(our_throughput, lab),
+        lambda: despite_a_panic(their_throughput, lab, best),
     )
     what = f"unshaped throughput against ib_write_bw -b at its best ({best or 'defaults'})"
     figure = f"{ratio:.2f}; {ours:.3f} against {theirs:.3f} Gb/s, both directions summed"

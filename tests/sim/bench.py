@@ -16,7 +16,9 @@ from figures import ROUNDS, Spread, show  # noqa: E402
 
 FABSWEEP = BUILD / "prefix" / "bin" / "fabsweep"
 FABRIC = "--rails 8 --leaf-size 32 --coupled"
-OVERHEAD = 0.157  # all of rank 0's work for a step, as tests/bench/scale_rows.py projects it
+# Rank 0's seconds for a step of 1,024 nodes, as tests/bench/scale_rows.py projects them.
+OVERHEAD = 0.040  # from one load to the next
+ALL_WORK = 0.107  # with what it does under load
 SHELL_QUERY = "SELECT src, rail, avg(gbps) FROM matrix GROUP BY src, rail"
 HELD_OUT_SEED = 9_100_000  # the rules were tuned on lower seeds
 
@@ -69,7 +71,9 @@ def sweep_rows(db, nodes):
         f"{nodes} x 8 with 1% bad ports, {OVERHEAD * 1000:.0f} ms between steps",
         f"{adaptive['seconds']:.0f} s in {adaptive['steps']} steps, of which retests "
         f"{adaptive['retest_seconds']:.0f} s in {adaptive['retest_steps']}; "
-        f"lost above {lost_at * 1000:.0f} ms between steps",
+        f"lost above {lost_at * 1000:.0f} ms between steps; "
+        f"{adaptive['seconds'] + adaptive['steps'] * (ALL_WORK - OVERHEAD):.0f} s "
+        f"if all {ALL_WORK * 1000:.0f} ms of rank 0's work held the fabric up",
         "300 s",
         adaptive["seconds"] <= 300,
     )
