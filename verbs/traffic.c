@@ -185,7 +185,8 @@ static void fill_window(struct fs_verbs_link *link)
     while (full_qps < link->qp_count && link->in_flight + half_chain <= window) {
         uint32_t qp = link->next_qp;
         link->next_qp = qp + 1 == link->qp_count ? 0 : qp + 1;
-        if (link->posted[qp] + shape->chain > shape->qp_depth ||
+        /* More for a stalled QP would only grow the queue that may have stalled it. */
+        if (link->posted[qp] + shape->chain > shape->qp_depth || link->review.stalled >> qp & 1 ||
             (by_credit && link->cursors[qp] + shape->message_size > link->region_size))
             full_qps++;
         else if (post_chain(link, qp))
@@ -222,6 +223,13 @@ static void review_qps(struct fs_verbs_link *link, const struct fs_meter *meter,
     link->review.due = now + FS_CLAMP(interval, 10 * FS_MILLISECOND, FS_SECOND);
 }
 
+/* A stalled QP got no more writes, so what it held then is what it held at the review. */
+static void revive(struct fs_verbs_link *link, uint32_t qp)
+{
+    link->review.stalled &= ~(1U << qp);
+    link->review.stalled_bytes -= link->posted_bytes[qp] - link->review.bytes[qp];
+}
+
 /* Flushed requests only echo an earlier failure, so a real error replaces them as the reason. */
 static void take_failure(struct fs_verbs_link *link, const struct ibv_wc *completion)
 {
@@ -253,6 +261,8 @@ static int reap(struct fs_verbs_link *link, struct fs_meter *meter)
         } else if ((uint8_t)id == WORK_CHAIN) {
             link->posted[index] -= (uint8_t)(id >> 16);
             bytes += id >> 24;
+            if (link->review.stalled >> index & 1)
+                revive(link, index);
             if (meter)
                 fs_meter_credit(meter, index, id >> 24);
         } else if ((uint8_t)id == WORK_PING) {

@@ -107,6 +107,35 @@ void fs_cable_case_close(struct fs_cable_case *cables)
     free(cables->ports);
 }
 
+static uint32_t count_uplinks(const struct fs_cable_evidence *evidence, int leaf, bool only_proven)
+{
+    const struct fs_wiring *wiring = evidence->wiring;
+    uint32_t count = 0;
+    for (uint32_t i = wiring->first_ways[leaf]; i < wiring->first_ways[leaf + 1]; i++) {
+        uint32_t way = wiring->ways[i];
+        count += fs_cable_joins_switches(wiring->fabric, way / 2) &&
+                 (!only_proven ||
+                  (fs_way_is_proven(evidence, way) && fs_way_is_proven(evidence, way ^ 1)));
+    }
+    return count;
+}
+
+bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port)
+{
+    const struct fs_cable_evidence *evidence = cables->blame->evidence;
+    const struct fs_wiring *wiring = cables->wiring;
+    /* What traces alone show as one cable may be several, of which one is bad or missing. */
+    if (wiring->leaves[port] < 0 || !evidence->chosen || fs_wiring_is_traced(wiring) ||
+        !fs_cables_routes_hold(evidence))
+        return false;
+    uint32_t proven = count_uplinks(evidence, wiring->leaves[port], true);
+    for (size_t other = 0; other < wiring->port_count; other++)
+        if (wiring->leaves[other] >= 0 &&
+            count_uplinks(evidence, wiring->leaves[other], false) > proven)
+            return false;
+    return proven > 0;
+}
+
 /* Whether collisions on known routes and bad cables account for nearly all of its slow cells. */
 static bool is_explained(const struct fs_cable_evidence *sweep, const struct fs_finding *finding)
 {

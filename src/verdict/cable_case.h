@@ -18,6 +18,9 @@ struct fs_cable_case {
 bool fs_cable_case_open(struct fs_cable_case *cables, const struct fs_run *run, double threshold);
 void fs_cable_case_close(struct fs_cable_case *cables);
 
+/* Whether the port's leaf has as many uplinks as any, and each was shown to carry its rate. */
+bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port);
+
 /* Marks as withdrawn the findings that collisions, lost packets or those missing cells led to. */
 void fs_excuse_by_cables(const struct fs_cable_case *cables, struct fs_verdict *verdict);
 

@@ -119,6 +119,7 @@ static bool survey_run(struct hearing *hearing)
     struct fs_verdict *verdict = judge->verdict = calloc(1, sizeof *verdict);
     if (!verdict || !fs_cable_case_open(&hearing->cables, run, judge->options.threshold))
         return false;
+    judge->cables = &hearing->cables;
     verdict->threshold = judge->options.threshold;
     verdict->scores =
         calloc((size_t)run->node_count * run->rail_count + 1, sizeof *verdict->scores);

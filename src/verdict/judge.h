@@ -3,6 +3,7 @@
 #define FS_VERDICT_JUDGE_H
 
 #include "evidence/host_memory.h"
+#include "verdict/cable_case.h"
 #include "verdict/cases.h"
 #include "verdict/verdict.h"
 
@@ -12,6 +13,7 @@ struct fs_judge {
     struct fs_verdict_options options;
     const struct fs_survey *survey;
     const struct fs_cases *cases;
+    const struct fs_cable_case *cables;
     fs_host_trials *from_host; /* indexed like run->ports */
     struct fs_verdict *verdict;
     bool failed;

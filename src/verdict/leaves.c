@@ -137,14 +137,26 @@ static bool stays_uneven(const struct fs_judge *judge, uint32_t index, uint32_t 
     return cleared == 0 || rail->uplinks[leaf].slow_share >= MOST_COLLISIONS;
 }
 
+/* The sweep's flows collide by chance, while chosen ones try each cable by itself. */
+static bool is_cleared_by_cables(const struct fs_judge *judge, uint32_t index, uint32_t leaf)
+{
+    const struct fs_leaves *leaves = &judge->survey->rails[index].leaves;
+    for (uint32_t node = 0; node < judge->run->node_count; node++)
+        if (leaves->places[node].leaf == (int)leaf &&
+            !fs_uplinks_are_proven(judge->cables, fs_port_index(judge->run, node, index)))
+            return false;
+    return true;
+}
+
 static void judge_rail(struct fs_judge *judge, uint32_t index)
 {
     const struct fs_rail_survey *rail = &judge->survey->rails[index];
     bool by_design = is_by_design(judge, index);
     for (uint32_t leaf = 0; !by_design && leaf < rail->leaves.count; leaf++) {
         enum fs_outcome loaded = judge->cases->rails[index].leaves[leaf].outcome;
-        if (loaded == FS_PROVEN_SLOW || (rail->uplinks[leaf].slow && loaded != FS_CLEARED) ||
-            (rail->uplinks[leaf].uneven && stays_uneven(judge, index, leaf)))
+        bool doubted = (rail->uplinks[leaf].slow && loaded != FS_CLEARED) ||
+                       (rail->uplinks[leaf].uneven && stays_uneven(judge, index, leaf));
+        if (loaded == FS_PROVEN_SLOW || (doubted && !is_cleared_by_cables(judge, index, leaf)))
             report_leaf(judge, index, leaf);
     }
     float share = by_design ? rail->usual : rail->between_sound_leaves;

@@ -219,6 +219,13 @@ def test_a_cable_that_was_full_is_not_blamed_for_its_flows_rates(seed):
     assert score["named"] > 0 and score["sound_blamed"] == 0
 
 
+@pytest.mark.parametrize("seed", [250, 258, 388])
+def test_collisions_accuse_no_uplinks_that_were_each_shown_sound(db, seed):
+    shape = "--cabled --ecmp --nodes 12 --leaf-size 4 --oversubscription 2 --no-latency"
+    verdict = judged(db, f"{shape} --cables --noise 4 --dips 3 --qps 1 --seed {seed}")
+    assert verdict["status"] == "healthy"
+
+
 def test_routes_are_doubted_before_most_cables_are_blamed():
     score = total(simulate("--cabled --nodes 96 --fabrics 1 --seed 9000873"))
     assert score["fabrics"] == 1 and score["sound_blamed"] == 0

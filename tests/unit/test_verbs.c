@@ -148,6 +148,21 @@ static void dead_qps_that_hold_the_whole_first_window_starve_no_other(void **sta
     assert_true(bench.meter.flow_bytes[0][7] + bench.meter.flow_bytes[1][7] > 0);
 }
 
+static void a_link_that_has_stalled_is_given_no_more_writes(void **state)
+{
+    (void)state;
+    nic.dead_qps = 0xff;
+    assert_true(bench_connect(&bench));
+    struct fs_wakeup never = {.descriptor = -1};
+    fs_verbs_transport.arm(bench.link);
+    fs_meter_start(&bench.meter, 0, fs_now());
+    fs_verbs_transport.pump(bench.link, &bench.meter, &never, fs_now() + FS_MILLISECOND);
+    uint64_t first_window = nic.writes;
+    fs_verbs_transport.pump(bench.link, &bench.meter, &never, fs_now() + FS_SECOND);
+    assert_true(first_window > 0);
+    assert_in_range(nic.writes, first_window, first_window + bench.options.qps);
+}
+
 static void a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks(void **state)
 {
     (void)state;
@@ -286,6 +301,7 @@ int main(void)
         TEST(no_two_qps_write_to_one_place_and_all_of_it_is_checked),
         TEST(one_dead_qp_among_working_ones_is_a_loss),
         TEST(dead_qps_that_hold_the_whole_first_window_starve_no_other),
+        TEST(a_link_that_has_stalled_is_given_no_more_writes),
         TEST(a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks),
         TEST(librdmacm_without_an_address_says_what_to_use),
         TEST(a_device_without_rc_is_unsupported),
