@@ -30,3 +30,11 @@ struct fs_shape fs_shape_for(uint64_t window, uint32_t qps,
         .window = FS_MAX(window, 2 * chain * size),
     };
 }
+
+struct fs_shape fs_first_shape(uint64_t window, uint32_t qps,
+                               const struct fs_transport_options *options)
+{
+    struct fs_transport_options small = *options;
+    small.size = options->size ? options->size : SMALLEST_MESSAGE;
+    return fs_shape_for(window, qps, &small);
+}

@@ -17,4 +17,8 @@ struct fs_shape {
 struct fs_shape fs_shape_for(uint64_t window, uint32_t qps,
                              const struct fs_transport_options *options);
 
+/* Until a rate is known: small messages, so that every QP is tried at once. */
+struct fs_shape fs_first_shape(uint64_t window, uint32_t qps,
+                               const struct fs_transport_options *options);
+
 #endif

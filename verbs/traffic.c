@@ -115,8 +115,9 @@ static void take_note(struct fs_verbs_link *link, uint32_t slot)
 /* Builds the chain once for each shape, so that posting it changes only addresses. */
 static void reshape(struct fs_verbs_link *link, struct fs_meter *meter)
 {
-    link->shape = fs_shape_for(fs_pace_share(link->own_window, link->peer_window), link->qp_count,
-                               link->endpoint->options);
+    link->shape = (link->pace.rate > 0 ? fs_shape_for : fs_first_shape)(
+        fs_pace_share(link->own_window, link->peer_window), link->qp_count,
+        link->endpoint->options);
     for (uint32_t i = 0; i < link->shape.chain; i++) {
         bool last = i + 1 == link->shape.chain;
         link->pieces[i] = piece_of_source(link, link->shape.message_size);
@@ -202,14 +203,18 @@ static void fill_window(struct fs_verbs_link *link)
     }
 }
 
-/* On a slow link the window is a few writes, which dead QPs would otherwise come to hold. */
-static void review_qps(struct fs_verbs_link *link, const struct fs_meter *meter, uint64_t now)
+static uint64_t completed_bytes(const struct fs_meter *meter, uint32_t qp)
+{
+    return meter->flow_bytes[0][qp] + meter->flow_bytes[1][qp];
+}
+
+static void find_stalled_qps(struct fs_verbs_link *link, const struct fs_meter *meter)
 {
     uint32_t was_busy = link->review.busy;
     link->review.busy = link->review.stalled = 0;
     link->review.stalled_bytes = 0;
     for (uint32_t qp = 0; qp < link->qp_count; qp++) {
-        uint64_t bytes = meter->flow_bytes[0][qp] + meter->flow_bytes[1][qp];
+        uint64_t bytes = completed_bytes(meter, qp);
         if ((was_busy >> qp & 1) && bytes == link->review.bytes[qp]) {
             link->review.stalled |= 1U << qp;
             link->review.stalled_bytes += link->posted_bytes[qp] - bytes;
@@ -217,6 +222,19 @@ static void review_qps(struct fs_verbs_link *link, const struct fs_meter *meter,
         link->review.busy |= (uint32_t)(link->posted[qp] > 0) << qp;
         link->review.bytes[qp] = bytes;
     }
+}
+
+/*
+ * On a slow link the window is a few writes, which dead QPs would otherwise come to hold. If the
+ * others then move nothing either, the link is down, and more writes would only be sent again.
+ */
+static void review_qps(struct fs_verbs_link *link, const struct fs_meter *meter, uint64_t now)
+{
+    bool moved = false;
+    for (uint32_t qp = 0; qp < link->qp_count; qp++)
+        moved |= completed_bytes(meter, qp) != link->review.bytes[qp];
+    if (moved || !link->review.stalled)
+        find_stalled_qps(link, meter);
     double rate = link->pace.rate;
     uint64_t interval =
         rate > 0 ? fs_nanoseconds(STALL_WINDOWS * (double)link->shape.window / rate) : FIRST_REVIEW;

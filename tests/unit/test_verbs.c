@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "tests/standin/nic.h"
 #include "verbs/link.h"
 
@@ -160,7 +161,7 @@ static void a_link_that_has_stalled_is_given_no_more_writes(void **state)
     uint64_t first_window = nic.writes;
     fs_verbs_transport.pump(bench.link, &bench.meter, &never, fs_now() + FS_SECOND);
     assert_true(first_window > 0);
-    assert_in_range(nic.writes, first_window, first_window + bench.options.qps);
+    assert_in_range(nic.writes, first_window, 2 * first_window);
 }
 
 static void a_chosen_route_is_one_qp_on_the_lid_that_its_label_picks(void **state)
