@@ -33,5 +33,6 @@ struct fs_port_signs fs_read_signs(const struct fs_case *known, uint32_t node, u
     /* Any fault of its own comes before congestion, and rules out that it is only a victim. */
     if (fs_first_cause(&symptoms, FS_TROUBLE_SLOW) == FS_CAUSE_CONGESTION)
         paused = share_of_time(&subject, FS_SIGNAL_PAUSE_RX_US);
-    return (struct fs_port_signs){{ceiling, fminf(ceiling, drained)}, paused};
+    return (struct fs_port_signs){.ceiling_gbps = {ceiling, fminf(ceiling, drained)},
+                                  .paused = paused};
 }

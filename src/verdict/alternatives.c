@@ -18,7 +18,7 @@ static const struct fs_run *run_of(const struct fs_charge *charge)
 
 static const struct fs_port_signs *signs_of(const struct fs_charge *charge)
 {
-    static const struct fs_port_signs none = {{NAN, NAN}, 0};
+    static const struct fs_port_signs none = {.ceiling_gbps = {NAN, NAN}};
     size_t index = (size_t)charge->item->node * run_of(charge)->rail_count + charge->item->rail;
     return charge->cases->signs ? &charge->cases->signs[index] : &none;
 }
@@ -207,6 +207,8 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 {
     const struct fs_rail_survey *rail = charge->rail;
     uint32_t node = charge->item->node;
+    if (!rail->leaves.evident && signs_of(charge)->routed_alone)
+        return false;
     /*
      * Paths that hold sound ports down show that there are leaves, even if they cannot be drawn.
      * Only a full sweep then shows a port to be slower than such paths.

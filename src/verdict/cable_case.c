@@ -136,6 +136,17 @@ bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port)
     return proven > 0;
 }
 
+bool fs_is_routed_alone(const struct fs_cable_case *cables, size_t port)
+{
+    const struct fs_wiring *wiring = cables->wiring;
+    if (wiring->way_count == 0 || wiring->leaves[port] < 0)
+        return false;
+    for (size_t other = 0; other < wiring->port_count; other++)
+        if (other != port && wiring->leaves[other] == wiring->leaves[port])
+            return false;
+    return true;
+}
+
 /* Whether collisions on known routes and bad cables account for nearly all of its slow cells. */
 static bool is_explained(const struct fs_cable_evidence *sweep, const struct fs_finding *finding)
 {

@@ -149,9 +149,12 @@ static bool read_signs(struct hearing *hearing, struct fs_store *store, struct f
                               port->slow_spells || port->high_latency;
     }
     hearing->known = fs_case_open(store, run, hearing->judge.verdict, hearing->doubted, error);
-    for (uint32_t i = 0; hearing->known && i < ports; i++)
-        if (hearing->doubted[i])
-            hearing->signs[i] = fs_read_signs(hearing->known, i / rails, i % rails);
+    for (uint32_t i = 0; hearing->known && i < ports; i++) {
+        if (!hearing->doubted[i])
+            continue;
+        hearing->signs[i] = fs_read_signs(hearing->known, i / rails, i % rails);
+        hearing->signs[i].routed_alone = fs_is_routed_alone(&hearing->cables, i);
+    }
     return hearing->known != NULL;
 }
 

@@ -226,6 +226,13 @@ def test_collisions_accuse_no_uplinks_that_were_each_shown_sound(db, seed):
     assert verdict["status"] == "healthy"
 
 
+def test_traces_alone_show_that_a_node_has_no_leaf_mate():
+    shape = "--cabled --ecmp --no-latency --cabling none --nodes 9 --leaf-size 4"
+    for seed in range(1, 21):
+        score = simulate(f"{shape} --bad-cables leaf2:all:0.1:out --seed {seed}")
+        assert total(score)["ports_blamed"] == 0
+
+
 def test_routes_are_doubted_before_most_cables_are_blamed():
     score = total(simulate("--cabled --nodes 96 --fabrics 1 --seed 9000873"))
     assert score["fabrics"] == 1 and score["sound_blamed"] == 0
