@@ -197,7 +197,7 @@ static bool count_flow(struct fs_index *counts, uint64_t key)
 static bool mark_repeats(struct fs_cable_evidence *evidence)
 {
     const struct fs_run *run = evidence->wiring->run;
-    struct fs_index runs = {0}, bad_runs = {0};
+    struct fs_index runs = {0}, bad_runs = {0}, good_runs = {0};
     bool done = true;
     for (size_t i = 0; done && i < evidence->bad_count; i++) {
         const struct fs_bad_reading *bad = &evidence->bad[i];
@@ -205,9 +205,17 @@ static bool mark_repeats(struct fs_cable_evidence *evidence)
     }
     for (size_t i = 0; done && i < run->passage_count; i++) {
         const struct fs_passage *passage = &run->passages[i];
-        uint64_t key = flow_key(fs_port_index(run, passage->src, passage->rail),
-                                fs_port_index(run, passage->dst, passage->rail), passage->label);
-        done = fs_index_find(&bad_runs, key) < 0 || count_flow(&runs, key);
+        struct fs_routed reading = {
+            .src = (uint32_t)fs_port_index(run, passage->src, passage->rail),
+            .dst = (uint32_t)fs_port_index(run, passage->dst, passage->rail),
+            .gbps = passage->gbps};
+        uint64_t key = flow_key(reading.src, reading.dst, passage->label);
+        /* A crowd is slow on purpose, so it shows nothing of one flow. */
+        if (fs_index_find(&bad_runs, key) < 0 ||
+            run->steps[passage->step].offset == FS_CROWDED_STEP)
+            continue;
+        bool good = !isnan(reading.gbps) && !fs_routed_is_slow(evidence, &reading);
+        done = count_flow(&runs, key) && (!good || count_flow(&good_runs, key));
     }
     for (size_t i = 0; done && i < evidence->bad_count; i++) {
         struct fs_bad_reading *bad = &evidence->bad[i];
@@ -215,7 +223,7 @@ static bool mark_repeats(struct fs_cable_evidence *evidence)
         bad->runs = (uint32_t)fs_index_find(&runs, key);
         bad->always = fs_index_find(&runs, key) == fs_index_find(&bad_runs, key);
         /* On a fixed route a flow fares the same each time. */
-        bool fickle = !bad->always && bad->suspect_count > 0 &&
+        bool fickle = fs_index_find(&good_runs, key) > 0 && bad->suspect_count > 0 &&
                       evidence->legs[bad->suspects[0]].room == 1 &&
                       bad->gbps < FS_HALVED * bad->expected_gbps;
         evidence->ends[bad->src].halved += fickle;
@@ -223,6 +231,7 @@ static bool mark_repeats(struct fs_cable_evidence *evidence)
     }
     fs_index_clear(&runs);
     fs_index_clear(&bad_runs);
+    fs_index_clear(&good_runs);
     return done;
 }
 

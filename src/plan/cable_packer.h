@@ -14,11 +14,13 @@ struct fs_packer {
     struct fs_step_plan *plan;
     uint32_t rails; /* a mask of those in use */
     uint32_t rails_with_long_routes;
-    bool crowding;  /* flows may share cables */
-    bool *busy;     /* by port */
-    uint8_t *flows; /* by leg; UINT8_MAX where nothing more may cross */
-    bool *wanted;   /* by leg */
-    int *senders;   /* by device: the leaf whose flows it receives, plus 1; -1 for no more */
+    bool crowding;   /* flows may share cables */
+    bool controlled; /* the step has a flow that should run well */
+    bool *busy;      /* by port */
+    uint8_t *flows;  /* by leg; UINT8_MAX where nothing more may cross */
+    bool *wanted;    /* by leg */
+    int *confounded; /* by way: the bad readings that it shares with the leg being served */
+    int *senders;    /* by device: the leaf whose flows it receives, plus 1; -1 for no more */
     bool failed;
 };
 

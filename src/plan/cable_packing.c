@@ -75,6 +75,15 @@ static void add_near_flows(struct fs_packer *packer, uint32_t *ports)
     }
 }
 
+static bool is_sound_route(const struct fs_packer *packer, const struct fs_route *route)
+{
+    for (uint32_t k = 0; k < route->length; k++)
+        if (route->legs[k] >= packer->wiring->way_count ||
+            !fs_way_is_sound(packer->evidence, route->legs[k]))
+            return false;
+    return true;
+}
+
 /* A port whose leaf-mates are all slow shows what it can do across cables that are sound. */
 static void add_flows_for_levels(struct fs_packer *packer)
 {
@@ -82,10 +91,7 @@ static void add_flows_for_levels(struct fs_packer *packer)
         struct fs_candidate *flow = &packer->candidates->items[i];
         bool telling = (lacks_level(packer, flow->src, 0) && runs_well(packer, flow->dst, 1)) ||
                        (lacks_level(packer, flow->dst, 1) && runs_well(packer, flow->src, 0));
-        for (uint32_t k = 0; telling && k < flow->route.length; k++)
-            telling = flow->route.legs[k] < packer->wiring->way_count &&
-                      fs_way_is_sound(packer->evidence, flow->route.legs[k]);
-        if (telling && fs_packer_fits(packer, flow))
+        if (telling && is_sound_route(packer, &flow->route) && fs_packer_fits(packer, flow))
             fs_packer_add(packer, flow);
     }
 }
@@ -113,6 +119,17 @@ static bool is_wanted(const struct fs_packer *packer, uint32_t leg)
                                               : TRIES_IN_A_BUNDLE);
 }
 
+/* A flow that has the same suspects as those before it tells none of them apart. */
+static double confounding(const struct fs_packer *packer, const struct fs_route *route,
+                          uint32_t leg)
+{
+    double shared = 0;
+    for (uint32_t i = 0; i < route->length; i++)
+        if (route->legs[i] != leg && route->legs[i] < packer->wiring->way_count)
+            shared += packer->confounded[route->legs[i]];
+    return shared;
+}
+
 /* What the flow would teach about the leg; -INFINITY for nothing. */
 static double merit(const struct fs_packer *packer, const struct fs_candidate *candidate,
                     uint32_t leg)
@@ -129,6 +146,8 @@ static double merit(const struct fs_packer *packer, const struct fs_candidate *c
     if (!outruns_it && !untried && src->readings[0] + dst->readings[1] > MOST_NEAR_TRIES)
         return -INFINITY;
     double score = -4.0 * candidate->uses - 0.01 * (src->readings[0] + dst->readings[1]);
+    score -= 16 * (confounding(packer, &candidate->route, leg) +
+                   confounding(packer, &candidate->back, leg));
     if (level < evidence->slow * evidence->typical_gbps)
         score -= 64 * (1 - level / evidence->typical_gbps) + 16;
     for (uint32_t i = 0; i < candidate->route.length; i++) {
@@ -157,6 +176,20 @@ static double merit(const struct fs_packer *packer, const struct fs_candidate *c
     return score - (candidate->back.length == 0 ? unknown_back : 0);
 }
 
+static void count_confounders(struct fs_packer *packer, uint32_t leg, int change)
+{
+    const struct fs_cable_evidence *evidence = packer->evidence;
+    size_t count = fs_packer_suspects(packer, leg) ? evidence->bad_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct fs_bad_reading *bad = &evidence->bad[i];
+        if (!fs_legs_hold(bad->legs, bad->leg_count, leg))
+            continue;
+        for (uint32_t k = 0; k < bad->leg_count; k++)
+            if (bad->legs[k] < packer->wiring->way_count)
+                packer->confounded[bad->legs[k]] += change;
+    }
+}
+
 /* A poor flow is taken only if no better one waits for its ports or cables. */
 static bool add_across(struct fs_packer *packer, uint32_t leg)
 {
@@ -164,6 +197,7 @@ static bool add_across(struct fs_packer *packer, uint32_t leg)
     size_t count = candidates->first[leg + 1] - candidates->first[leg];
     struct fs_candidate *best = NULL;
     double best_merit = -INFINITY, best_of_all = -INFINITY;
+    count_confounders(packer, leg, 1);
     for (size_t i = 0; i < FS_MIN(count, MOST_CONSIDERED); i++) {
         size_t at = (i + (size_t)MOST_CONSIDERED * packer->plan->step.attempt) % count;
         struct fs_candidate *candidate =
@@ -177,6 +211,7 @@ static bool add_across(struct fs_packer *packer, uint32_t leg)
             best = candidate;
         }
     }
+    count_confounders(packer, leg, -1);
     if (!best || best_merit < best_of_all - 16)
         return false;
     fs_packer_add(packer, best);
@@ -185,14 +220,28 @@ static bool add_across(struct fs_packer *packer, uint32_t leg)
 
 /* A sound cable on the same switch, at the same time, shows that it is not the switch or the hour.
  */
-static void add_control(struct fs_packer *packer, uint32_t way)
+static bool add_sibling_control(struct fs_packer *packer, uint32_t way)
 {
     const struct fs_wiring *wiring = packer->wiring;
     uint32_t device = fs_way_from(wiring->fabric, way)->device;
     for (uint32_t i = wiring->first_ways[device]; i < wiring->first_ways[device + 1]; i++)
         if (fs_way_is_sound(packer->evidence, wiring->ways[i]) &&
             (packer->flows[wiring->ways[i]] == 1 || add_across(packer, wiring->ways[i])))
-            return;
+            return true;
+    return false;
+}
+
+/* Any flow that should run well still shows that it is not the hour. */
+static void add_any_control(struct fs_packer *packer)
+{
+    for (size_t i = 0; !packer->controlled && i < packer->candidates->count; i++) {
+        struct fs_candidate *flow = &packer->candidates->items[i];
+        if (runs_well(packer, flow->src, 0) && runs_well(packer, flow->dst, 1) &&
+            is_sound_route(packer, &flow->route) && fs_packer_fits(packer, flow)) {
+            fs_packer_add(packer, flow);
+            packer->controlled = true;
+        }
+    }
 }
 
 /* Troubled ways first, then those with the fewest flows to choose from, and bundles last. */
@@ -229,7 +278,8 @@ static void add_wanted_flows(struct fs_packer *packer, uint32_t *legs)
             added = true;
         if (added && fs_packer_suspects(packer, legs[i])) {
             candidates->tries[legs[i]]++;
-            add_control(packer, legs[i]);
+            packer->controlled |= add_sibling_control(packer, legs[i]);
+            add_any_control(packer);
         }
     }
 }
@@ -305,6 +355,8 @@ static void fill_step(struct fs_packer *packer, uint32_t *list)
     add_wanted_flows(packer, list);
     if (plan->pair_count == 0)
         add_repeats(packer, true);
+    if (plan->pair_count > 0 && packer->evidence->bad_count > 0)
+        add_any_control(packer);
     if (plan->pair_count == 0 && wants_crowds(packer))
         add_crowds(packer);
 }
@@ -322,14 +374,17 @@ bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_
                                .busy = calloc(wiring->port_count + 1, sizeof(bool)),
                                .flows = calloc(candidates->leg_count + 1, 1),
                                .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
+                               .confounded = calloc(wiring->way_count + 1, sizeof(int)),
                                .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
     uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
-    packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.senders || !list;
+    packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.confounded ||
+                    !packer.senders || !list;
     if (!packer.failed)
         fill_step(&packer, list);
     free(packer.busy);
     free(packer.flows);
     free(packer.wanted);
+    free(packer.confounded);
     free(packer.senders);
     free(list);
     return !packer.failed;

@@ -143,14 +143,6 @@ void fs_candidates_clear(struct fs_candidates *candidates)
     candidates->count = candidates->capacity = candidates->leg_count = 0;
 }
 
-static bool crosses(const struct fs_route *route, uint32_t leg)
-{
-    for (uint32_t i = 0; i < route->length; i++)
-        if (route->legs[i] == leg)
-            return true;
-    return false;
-}
-
 /* Flows that all share another way too cannot tell the two apart. */
 static bool has_enough_flows(const struct fs_candidates *candidates, uint32_t way, const bool *fast)
 {
@@ -163,7 +155,7 @@ static bool has_enough_flows(const struct fs_candidates *candidates, uint32_t wa
         if (flows++ == 0)
             shared = candidate->route;
         for (uint32_t k = shared.length; k-- > 0;)
-            if (!crosses(&candidate->route, shared.legs[k]))
+            if (!fs_legs_hold(candidate->route.legs, candidate->route.length, shared.legs[k]))
                 shared.legs[k] = shared.legs[--shared.length];
     }
     return flows >= ENOUGH_FLOWS && shared.length == 1;

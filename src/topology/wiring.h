@@ -15,6 +15,14 @@ struct fs_route {
     uint32_t length;
 };
 
+static inline bool fs_legs_hold(const uint32_t *legs, uint32_t count, uint32_t leg)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (legs[i] == leg)
+            return true;
+    return false;
+}
+
 enum fs_route_source {
     FS_ROUTES_UNKNOWN,
     FS_ROUTES_TRACED,

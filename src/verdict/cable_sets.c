@@ -86,10 +86,7 @@ static size_t list_readings(struct search *search, uint32_t leg)
     size_t count = 0;
     for (uint32_t i = 0; i < evidence->bad_count; i++) {
         const struct fs_bad_reading *bad = &evidence->bad[i];
-        bool across = false;
-        for (uint32_t k = 0; k < bad->leg_count; k++)
-            across |= bad->legs[k] == leg;
-        if (across && counts(search, i)) {
+        if (fs_legs_hold(bad->legs, bad->leg_count, leg) && counts(search, i)) {
             search->list[count++] = i;
             count_legs(bad, search->shared);
         }

@@ -34,10 +34,10 @@ for percent, end, direction in [(10, UP, "a-to-b"), (25, DOWN, "b-to-a"), (70, U
     one_way, both = (["slow-cable " + CABLE.format(way)] for way in (direction, "both"))
     case(f"{percent}% one way", one_way, "--cables")(slowing(percent, end))
     case(f"{percent}% both ways", both)(slowing(percent, UP, DOWN))
-# With two hosts on a leaf, one run in a hundred traces no flows that tell these faults' cables apart.
 case("slow spine", ["slow-cable spine1"], "--cables", hosts=3)(
     slowing(20, *[("spine1", f"swp{port}") for port in (1, 2, 3)])
 )
+# With one sound host left on a leaf, one run in fifty traces no flow that tells two cables apart.
 case(
     "port and cable",
     ["slow node6", "slow-cable leaf1:swp5 a-to-b spine1:swp2"],

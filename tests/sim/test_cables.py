@@ -213,6 +213,24 @@ def test_few_hosts_trace_enough_flows_to_tell_cables_apart(planted, least):
     assert sum(total(simulate(flags, "--seed", seed))["named"] for seed in range(150)) >= least
 
 
+NINE_HOSTS = "--nodes 9 --leaf-size 3 --oversubscription 1.5"
+SIX_HOSTS = "--nodes 6 --leaf-size 2"
+SLOW_CABLE, DEAD_CABLE = (f"{kind}-cable leaf1:3 both spine0:2" for kind in ("slow", "dead"))
+HARD_DRAWS = {
+    "the best flows all share a cable": (NINE_HOSTS, "spine1:all:0.2", 907, "slow-cable spine1"),
+    "crowds met the slow spine": (NINE_HOSTS, "spine1:all:0.2", 1135, "slow-cable spine1"),
+    "no sibling is free as a control": (SIX_HOSTS, "leaf1:3:0.7", 438, SLOW_CABLE),
+    "most ways back are dead": (SIX_HOSTS, "leaf1:3:0", 302, DEAD_CABLE),
+}
+
+
+@pytest.mark.parametrize("name", HARD_DRAWS)
+def test_few_traced_flows_still_name_the_fault(db, name):
+    shape, planted, seed, expected = HARD_DRAWS[name]
+    flags = f"--cabled --ecmp --coupled --cables {shape} --bad-cables {planted} --seed {seed}"
+    assert faults(judged(db, flags)) == [expected]
+
+
 @pytest.mark.parametrize("seed", [9100470, 9100755, 9100872, 9101833])
 def test_a_cable_that_was_full_is_not_blamed_for_its_flows_rates(seed):
     score = total(simulate(f"--cabled --nodes 96 --fabrics 1 --seed {seed}"))
