@@ -32,6 +32,14 @@ bool fs_packer_suspects(const struct fs_packer *packer, uint32_t leg)
     return leg < packer->wiring->way_count && fs_way_is_ailing(packer->evidence, leg);
 }
 
+bool fs_packer_suspects_any(const struct fs_packer *packer, const struct fs_route *route)
+{
+    for (uint32_t i = 0; i < route->length; i++)
+        if (fs_packer_suspects(packer, route->legs[i]))
+            return true;
+    return false;
+}
+
 /* Acknowledgements must not queue behind data on a slow cable. */
 static bool may_hold_a_queue(const struct fs_packer *packer, uint32_t leg)
 {
@@ -61,6 +69,25 @@ static bool may_meet_under_other_names(const struct fs_packer *packer,
     return sender || packer->rails_with_long_routes >> candidate->src % wiring->run->rail_count & 1;
 }
 
+/* Traces alone can show one cable as two, so there a suspect's flow has its leaves to itself. */
+static bool needs_its_leaves(const struct fs_packer *packer, const struct fs_route *route)
+{
+    return fs_wiring_is_traced(packer->wiring) && fs_packer_suspects_any(packer, route);
+}
+
+static enum fs_leaf_use *use_of_leaf(const struct fs_packer *packer,
+                                     const struct fs_candidate *candidate, int side)
+{
+    return &packer->leaf_uses[packer->wiring->leaves[side ? candidate->dst : candidate->src]][side];
+}
+
+static bool leaves_have_room(const struct fs_packer *packer, const struct fs_candidate *candidate)
+{
+    enum fs_leaf_use most =
+        needs_its_leaves(packer, &candidate->route) ? FS_LEAF_IDLE : FS_LEAF_SHARED;
+    return *use_of_leaf(packer, candidate, 0) <= most && *use_of_leaf(packer, candidate, 1) <= most;
+}
+
 bool fs_packer_fits(const struct fs_packer *packer, const struct fs_candidate *candidate)
 {
     if (!fs_packer_port_is_free(packer, candidate->src) ||
@@ -68,7 +95,7 @@ bool fs_packer_fits(const struct fs_packer *packer, const struct fs_candidate *c
         return false;
     if (packer->crowding)
         return true;
-    if (may_meet_under_other_names(packer, candidate))
+    if (may_meet_under_other_names(packer, candidate) || !leaves_have_room(packer, candidate))
         return false;
     const struct fs_route *route = &candidate->route;
     for (uint32_t i = 0; i < route->length; i++)
@@ -94,6 +121,8 @@ void fs_packer_add(struct fs_packer *packer, struct fs_candidate *candidate)
     const struct fs_wiring *wiring = packer->wiring;
     candidate->uses++;
     fs_packer_add_flow(packer, candidate->src, candidate->dst, candidate->label);
+    *use_of_leaf(packer, candidate, 0) = *use_of_leaf(packer, candidate, 1) =
+        needs_its_leaves(packer, &candidate->route) ? FS_LEAF_RESERVED : FS_LEAF_SHARED;
     bool is_long = candidate->route.length > 2;
     packer->senders[wiring->leaves[candidate->dst]] =
         is_long ? -1 : wiring->leaves[candidate->src] + 1;

@@ -5,6 +5,12 @@
 #include "plan/cable_routes.h"
 #include "verdict/cable_blame.h"
 
+enum fs_leaf_use {
+    FS_LEAF_IDLE,
+    FS_LEAF_SHARED,
+    FS_LEAF_RESERVED,
+};
+
 struct fs_packer {
     struct fs_candidates *candidates;
     const struct fs_cable_blame *blame;
@@ -21,6 +27,7 @@ struct fs_packer {
     bool *wanted;    /* by leg */
     int *confounded; /* by way: the bad readings that it shares with the leg being served */
     int *senders;    /* by device: the leaf whose flows it receives, plus 1; -1 for no more */
+    enum fs_leaf_use (*leaf_uses)[2]; /* by device: its uplinks, outwards and inwards */
     bool failed;
 };
 
@@ -28,6 +35,7 @@ bool fs_packer_port_is_free(const struct fs_packer *packer, size_t port);
 void fs_packer_add_flow(struct fs_packer *packer, size_t src, size_t dst, uint32_t label);
 const struct fs_leg_evidence *fs_packer_leg(const struct fs_packer *packer, uint32_t leg);
 bool fs_packer_suspects(const struct fs_packer *packer, uint32_t leg);
+bool fs_packer_suspects_any(const struct fs_packer *packer, const struct fs_route *route);
 uint32_t fs_packer_room(const struct fs_packer *packer, uint32_t leg);
 bool fs_packer_fits(const struct fs_packer *packer, const struct fs_candidate *candidate);
 void fs_packer_add(struct fs_packer *packer, struct fs_candidate *candidate);

@@ -304,6 +304,22 @@ static void add_repeats(struct fs_packer *packer, bool on_certain_routes)
     }
 }
 
+/* Several flows of one pair of ports make no crowd, and nor do those that a suspect holds back. */
+static bool can_be_crowded(const struct fs_packer *packer, uint32_t way)
+{
+    const struct fs_candidates *candidates = packer->candidates;
+    const struct fs_candidate *first = NULL;
+    for (uint32_t i = candidates->first[way]; i < candidates->first[way + 1]; i++) {
+        const struct fs_candidate *flow = &candidates->items[candidates->by_leg[i]];
+        if (fs_packer_suspects_any(packer, &flow->route))
+            continue;
+        if (first && flow->src != first->src && flow->dst != first->dst)
+            return true;
+        first = first ? first : flow;
+    }
+    return false;
+}
+
 /*
  * Too many flows on one sound way of each rail. What they get shows how much it holds, and if none
  * slows down, the routes may not be what they seem.
@@ -317,8 +333,9 @@ static void add_crowds(struct fs_packer *packer)
     for (uint32_t turn = 0; turn < wiring->way_count; turn++) {
         uint32_t way = (start + turn) % wiring->way_count;
         const uint32_t *first = &candidates->first[way];
-        if (first[1] - first[0] < 2 || !fs_way_is_sound(packer->evidence, way) ||
-            wiring->tiers[fs_way_from(wiring->fabric, way)->device] != 1)
+        if (!fs_way_is_sound(packer->evidence, way) ||
+            wiring->tiers[fs_way_from(wiring->fabric, way)->device] != 1 ||
+            !can_be_crowded(packer, way))
             continue;
         uint32_t rail = candidates->items[candidates->by_leg[*first]].src % wiring->run->rail_count;
         if (packer->rails >> rail & 1)
@@ -365,26 +382,29 @@ bool fs_pack_cable_step(struct fs_candidates *candidates, const struct fs_cable_
                         const struct fs_plan_options *options, struct fs_step_plan *plan)
 {
     const struct fs_wiring *wiring = blame->wiring;
-    struct fs_packer packer = {.candidates = candidates,
-                               .blame = blame,
-                               .evidence = blame->evidence,
-                               .wiring = wiring,
-                               .options = options,
-                               .plan = plan,
-                               .busy = calloc(wiring->port_count + 1, sizeof(bool)),
-                               .flows = calloc(candidates->leg_count + 1, 1),
-                               .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
-                               .confounded = calloc(wiring->way_count + 1, sizeof(int)),
-                               .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
+    struct fs_packer packer = {
+        .candidates = candidates,
+        .blame = blame,
+        .evidence = blame->evidence,
+        .wiring = wiring,
+        .options = options,
+        .plan = plan,
+        .busy = calloc(wiring->port_count + 1, sizeof(bool)),
+        .flows = calloc(candidates->leg_count + 1, 1),
+        .wanted = calloc(candidates->leg_count + 1, sizeof(bool)),
+        .confounded = calloc(wiring->way_count + 1, sizeof(int)),
+        .leaf_uses = calloc(wiring->fabric->device_count + 1, sizeof *packer.leaf_uses),
+        .senders = calloc(wiring->fabric->device_count + 1, sizeof(int))};
     uint32_t *list = calloc(FS_MAX(wiring->port_count, candidates->leg_count) + 1, sizeof *list);
     packer.failed = !packer.busy || !packer.flows || !packer.wanted || !packer.confounded ||
-                    !packer.senders || !list;
+                    !packer.leaf_uses || !packer.senders || !list;
     if (!packer.failed)
         fill_step(&packer, list);
     free(packer.busy);
     free(packer.flows);
     free(packer.wanted);
     free(packer.confounded);
+    free(packer.leaf_uses);
     free(packer.senders);
     free(list);
     return !packer.failed;

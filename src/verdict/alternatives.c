@@ -124,7 +124,6 @@ static struct lookalikes find_lookalikes(const struct fs_charge *charge)
         if (!own->by_node[node] || ceiling >= own->limit * other->full)
             continue;
         if (!is_within(ceiling, charge->gbps, charge->tolerance)) {
-
             nearby += is_within(ceiling, charge->gbps, powf(charge->tolerance, 3));
             continue;
         }
@@ -250,6 +249,19 @@ static bool route_could_explain(const struct fs_charge *charge)
            (charge->rail->leaves.evident || fs_paths_give_rate(charge));
 }
 
+/* Behind a dead cable some routes between leaves fail and others work, on a port that is sound. */
+static bool fails_by_route(const struct fs_charge *charge)
+{
+    const struct fs_edge *edges = charge->port->edges[charge->side];
+    bool failed = false;
+    for (uint32_t i = 0; charge->gbps == 0 && i < charge->port->edge_count[charge->side]; i++) {
+        if (failed && fs_status_has_rate(edges[i].status))
+            return charge->rail->leaves.evident;
+        failed |= !fs_status_has_rate(edges[i].status) && fs_charge_vouched(charge, edges[i].peer);
+    }
+    return false;
+}
+
 /* A port with no mate is near to whoever has uplinks to spare, as far as its own rates can tell. */
 static bool may_be_misplaced_by_rate(const struct fs_charge *charge)
 {
@@ -316,7 +328,7 @@ enum fs_doubt fs_other_explanation(struct fs_charge *charge)
             return FS_DOUBT_UPLINK;
         if (route_could_explain(charge))
             return FS_DOUBT_ROUTE;
-        if (fs_has_worse_paths(charge))
+        if (fs_has_worse_paths(charge) || fails_by_route(charge))
             return FS_DOUBT_PATHS;
     }
     if (owns_up || fs_lookalikes_by_chance(charge, false) < FALSE_BLAME_CHANCE)
