@@ -51,6 +51,7 @@ void fs_crew_deliver(struct fs_crew *crew, struct fs_message *message)
 
 struct fs_message *fs_crew_receive(struct fs_crew *crew, uint64_t deadline)
 {
+    crew->looked_at = fs_post_time(crew->post);
     pthread_mutex_lock(&crew->mutex);
     while (!crew->inbox.first && fs_wait_until(&crew->mail, &crew->mutex, deadline))
         continue;

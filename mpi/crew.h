@@ -24,6 +24,7 @@ struct fs_crew {
     bool any_lost;
     bool out_of_memory;
     atomic_bool interrupted;
+    _Atomic uint64_t looked_at; /* for mail, by the post's time */
 
     pthread_mutex_t mutex;
     pthread_cond_t mail;

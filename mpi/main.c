@@ -72,6 +72,8 @@ static enum fs_session_state watch_over(pthread_t thread)
         idle = session.ticks == ticks && session.state == (int)state ? idle + 1 : 0;
         ticks = session.ticks;
         state = (enum fs_session_state)session.state;
+        if (state == FS_SESSION_STUCK)
+            break;
         if (state == FS_SESSION_RUNNING && session.coordinates && tick % TICKS_PER_SECOND == 0 &&
             idle < TICKS_PER_SECOND)
             fs_tell_supervisor("alive");
@@ -162,6 +164,9 @@ int main(int argc, char **argv)
                     "fabsweep-launch finds out which");
     if (state == FS_SESSION_RUNNING)
         fs_complain("a call into MPI or a driver did not return; --resume goes on from here");
+    if (state == FS_SESSION_STUCK)
+        fs_complain("rank 0 is stuck on a file; check the file systems of --db, --topology and "
+                    "--fabric, and --resume goes on from here");
     /* Exit handlers would wait for the very thread that is stuck. */
     _exit(state == FS_SESSION_CLOSING ? session.exit_code : FS_EXIT_USAGE);
 }

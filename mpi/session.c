@@ -14,6 +14,7 @@
 #define QUIET_NAP (25 * FS_MILLISECOND)
 #define LONGEST_RUN (FS_SECOND * 86400 * 31)
 #define ORPHAN_TIMEOUTS 3 /* node time-outs of silence, before a worker leaves */
+#define STUCK_TIMEOUTS 15 /* and without a look at the mail, before rank 0 does */
 
 struct rank {
     struct fs_session *session;
@@ -72,6 +73,13 @@ static uint64_t next_poll(const struct rank *rank, uint64_t *active_at)
     return now + FS_MIN(nap, LONGEST_NAP);
 }
 
+/* The coordinator reads and writes files, and a call into a dead file server has no deadline. */
+static bool coordinator_is_stuck(const struct rank *rank)
+{
+    uint64_t patience = fs_nanoseconds(STUCK_TIMEOUTS * rank->session->settings->node_timeout);
+    return rank->crew && fs_post_time(rank->post) > rank->crew->looked_at + patience;
+}
+
 static void serve(struct rank *rank)
 {
     struct fs_session *session = rank->session;
@@ -80,6 +88,8 @@ static void serve(struct rank *rank)
     bool told_of_interrupt = false;
     while (!rank->dismissed) {
         session->ticks++;
+        if (coordinator_is_stuck(rank))
+            session->state = FS_SESSION_STUCK;
         if (session->interrupted && !told_of_interrupt)
             told_of_interrupt =
                 fs_post_send(rank->post, fs_message_create(0, FS_MESSAGE_INTERRUPTED));

@@ -9,6 +9,7 @@
 enum fs_session_state {
     FS_SESSION_STARTING,
     FS_SESSION_RUNNING,
+    FS_SESSION_STUCK,   /* the coordinator's thread does not come back */
     FS_SESSION_CLOSING, /* the results are complete; only MPI's shutdown is left */
     FS_SESSION_OVER,
 };

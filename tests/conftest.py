@@ -16,16 +16,24 @@ FIELD_DATA = Path(os.environ.get("FABSWEEP_FIELD_DATA", ROOT.parent / "shared" /
 NO_FIELD_DATA = "no data from real systems (set FABSWEEP_FIELD_DATA)"
 
 
+class TimedOut(AssertionError):
+    pass
+
+
 def run(*command, expect=0, timeout=120, **options):
     """Runs a command, checks its exit code (one, several, or None for any) and returns it."""
-    done = subprocess.run(
-        [str(word) for word in command],
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=timeout,
-        **options,
-    )
+    try:
+        done = subprocess.run(
+            [str(word) for word in command],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+            **options,
+        )
+    except subprocess.TimeoutExpired as late:
+        printed = b"\n".join((late.stdout or b"", late.stderr or b"")).decode(errors="replace")
+        raise TimedOut(f"{command} did not end in {timeout} s\n{printed}") from None
     allowed = (expect,) if isinstance(expect, int) else expect
     assert (
         allowed is None or done.returncode in allowed
@@ -67,12 +75,12 @@ def pytest_addoption(parser):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if report.skipped and item.config.getoption("--no-skips"):
         if NO_FIELD_DATA not in str(report.longrepr):
             report.outcome = "failed"
-            report.longrepr = f"skipped, which --no-skips forbids: {report.longrepr}"
+            report.longrepr = item.repr_failure(call.excinfo)
 
 
 def pytest_unconfigure(config):

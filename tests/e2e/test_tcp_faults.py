@@ -7,6 +7,7 @@ import signal
 import time
 
 import pytest
+from conftest import run
 from hosts import Hosts, send, wait_until
 from sweeps import FULL_SIZE, Sweep, assert_each_pair_once, named, query, side_by_side, verdict
 
@@ -120,3 +121,11 @@ def test_workers_stop_when_rank_0_freezes_and_its_host_is_not_blamed(tmp_path):
             sweep.process.terminate()
             assert "dropp" not in sweep.finish(3)
             assert_no_rank_is_left(hosts)
+
+
+def test_a_file_that_never_answers_does_not_hang_the_job(tmp_path):
+    os.mkfifo(tmp_path / "topology.conf")
+    mpirun = "mpirun --allow-run-as-root --oversubscribe -np 2 fabsweep-run --transport tcp".split()
+    files = ("--db", tmp_path / "sweep.db", "--topology", tmp_path / "topology.conf")
+    done = run(*mpirun, *files, "--node-timeout", 2, expect=2)
+    assert "rank 0 is stuck on a file" in done.stderr

@@ -7,18 +7,25 @@ import signal
 import sqlite3
 import subprocess
 import tempfile
+import threading
 import time
 import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from conftest import BUILD, run
+from conftest import BUILD, TimedOut, run
 
 SCRIPT = Path(__file__).with_name("rxe-lab")
 NODES, RAILS = 4, 2
 RATE_MBIT = 5
 # A 4,096-byte packet carries 74 more bytes of Ethernet, IP, UDP and RoCE.
 PAYLOAD_SHARE = 4096 / (4096 + 74)
+
+PATIENCE = 180  # seconds, for one mpirun
+
+
+class LabBroke(Exception):
+    """The emulated cluster failed, and not fabsweep. Only this earns a test a second try."""
 
 
 class Lab:
@@ -55,7 +62,14 @@ class Lab:
         shutil.rmtree(self.rw)
 
     def __call__(self, *words, **options):
-        return run(SCRIPT, *words, env=self.environment, **options)
+        try:
+            return run(SCRIPT, *words, env=self.environment, **options)
+        except AssertionError as failure:
+            logs = (self.folder / f"node{node}.log" for node in range(self.nodes))
+            if any(log.exists() and b"Kernel panic" in log.read_bytes() for log in logs):
+                self.damaged = True
+                raise LabBroke("a guest's kernel crashed") from failure
+            raise
 
     def boot(self):
         self("up", self.nodes, self.rails, timeout=600)
@@ -75,7 +89,26 @@ class Lab:
 
     def mpirun(self, *options, ranks=NODES, wrapper=(), **run_options):
         words = ("-np", ranks, *wrapper, self.program, *options)
-        return self("mpirun", *words, timeout=300, **run_options)
+        threads = []
+        look = threading.Timer(PATIENCE - 30, lambda: threads.append(self.threads_of_ranks()))
+        look.start()
+        try:
+            return self("mpirun", *words, timeout=PATIENCE, **run_options)
+        except TimedOut as failure:
+            self.damaged = True
+            look.join()
+            print(*threads)
+            # Either mpirun outlived every rank, or one waits for the emulator's file server.
+            if threads == [""] or any("p9_" in listed for listed in threads):
+                raise LabBroke("the job hung outside fabsweep") from failure
+            raise
+        finally:
+            look.cancel()
+
+    def threads_of_ranks(self):
+        """A line for each, with where in the kernel it waits."""
+        ps = "pgrep -x fabsweep-run | xargs -r ps -L -o comm=,stat=,wchan:32= -p"
+        return "".join(self.on(node, ps, expect=(0, 1), timeout=7) for node in range(self.nodes))
 
     def sweep(self, *options, quiet=False, **mpirun_options):
         db = self.new_db()

@@ -116,6 +116,7 @@ def test_the_example_prints_what_the_readme_shows():
     assert line in printed and line in (ROOT / "README.md").read_text()
 
 
+@pytest.mark.flaky(reruns=1)  # if the lab itself broke
 def test_over_soft_roce():
     need("qemu-system-x86_64", "socat", "cpio", "tc", root=True)
     with Lab(nodes=4, rails=1, own=True) as guests, Clos(4, 2, 1, 5, guests.environment) as lab:

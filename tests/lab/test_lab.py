@@ -22,6 +22,8 @@ from lab.routed import three_routed_rails
 from standin.preload import build_preload
 from standin.replay import recorded, replayed
 
+pytestmark = pytest.mark.flaky(reruns=1)  # if the lab itself broke
+
 WINDOW = ("--duration", 1.5)
 SHAPED_GBPS = RATE_MBIT / 1000 * PAYLOAD_SHARE
 ALL_FAULTS = bool(os.environ.get("FABSWEEP_LAB_ALL"))

@@ -251,6 +251,15 @@ def test_traces_alone_show_that_a_node_has_no_leaf_mate():
         assert total(score)["ports_blamed"] == 0
 
 
+@pytest.mark.parametrize("seed", [21343, 21345])
+def test_flows_that_meet_on_a_cable_with_two_names_blame_neither(seed):
+    assert total(simulate(f"--cabled --nodes 96 --fabrics 1 --seed {seed}"))["sound_blamed"] == 0
+
+
+def test_a_dead_core_cable_on_routes_that_vary_makes_no_port_unreachable():
+    assert total(simulate("--cabled --nodes 96 --fabrics 1 --seed 21125"))["ports_blamed"] == 0
+
+
 def test_routes_are_doubted_before_most_cables_are_blamed():
     score = total(simulate("--cabled --nodes 96 --fabrics 1 --seed 9000873"))
     assert score["fabrics"] == 1 and score["sound_blamed"] == 0
