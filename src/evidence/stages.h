@@ -8,6 +8,7 @@
 struct fs_rail_work {
     const struct fs_survey *survey;
     const struct fs_run *run;
+    const struct fs_wiring *wiring;
     uint32_t index;
     struct fs_rail_survey *rail;
     struct fs_matrix matrix;

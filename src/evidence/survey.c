@@ -24,7 +24,7 @@ static bool find_leaves(struct fs_rail_work *work)
         memcpy(&work->values[node * FS_SIDES], work->rail->ports[node].level,
                FS_SIDES * sizeof(float));
     struct fs_rail_survey *rail = work->rail;
-    return fs_leaves_build(&rail->leaves, work->run, work->index, &work->matrix, &clues) &&
+    return fs_leaves_build(&rail->leaves, work->wiring, work->index, &work->matrix, &clues) &&
            (rail->uplinks = calloc(work->run->node_count + 1, sizeof *rail->uplinks));
 }
 
@@ -99,14 +99,17 @@ static bool place_silent_ports(struct fs_survey *survey)
     return done;
 }
 
-struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold, const bool *left_out)
+struct fs_survey *fs_survey_create(const struct fs_wiring *wiring, double threshold,
+                                   const bool *left_out)
 {
+    const struct fs_run *run = wiring->run;
     struct fs_survey *survey = calloc(1, sizeof *survey);
     if (!survey)
         return NULL;
     survey->run = run;
     survey->threshold = threshold;
-    struct fs_rail_work work = {.survey = survey, .run = run, .same_rate = fs_same_rate(threshold)};
+    struct fs_rail_work work = {
+        .survey = survey, .run = run, .wiring = wiring, .same_rate = fs_same_rate(threshold)};
     work.matrix.left_out = left_out;
     bool done = true;
     for (; done && work.index < run->rail_count; work.index++) {

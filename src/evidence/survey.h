@@ -104,7 +104,7 @@ struct fs_survey {
 };
 
 /* `left_out` is as for struct fs_matrix. NULL when out of memory. */
-struct fs_survey *fs_survey_create(const struct fs_run *run, double threshold,
+struct fs_survey *fs_survey_create(const struct fs_wiring *wiring, double threshold,
                                    const bool *left_out);
 void fs_survey_destroy(struct fs_survey *survey);
 

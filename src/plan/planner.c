@@ -149,7 +149,7 @@ static bool refresh_survey(struct fs_planner *planner)
         double threshold = fs_verdict_options_resolve(planner->options.verdict, run).threshold;
         struct fs_cable_case cables;
         planner->survey = fs_cable_case_open(&cables, run, threshold)
-                              ? fs_survey_create(run, threshold, cables.left_out)
+                              ? fs_survey_create(cables.wiring, threshold, cables.left_out)
                               : NULL;
         fs_cable_case_close(&cables);
         planner->surveyed_ports = usable;

@@ -172,16 +172,36 @@ static void adopt(struct builder *builder, enum fs_leaf_source inferred)
                        (inferred != FS_LEAF_UNKNOWN && is_dense(builder));
 }
 
-bool fs_leaves_build(struct fs_leaves *leaves, const struct fs_run *run, uint32_t rail,
+/* Ports whose traces start at one switch get the number of the first of them. */
+static bool label_by_traces(const struct fs_wiring *wiring, uint32_t rail, int *labels)
+{
+    int *firsts = calloc(wiring->fabric->device_count + 1, sizeof *firsts); /* plus 1 */
+    for (uint32_t node = 0; firsts && node < wiring->run->node_count; node++) {
+        int leaf = wiring->leaves[fs_port_index(wiring->run, node, rail)];
+        if (leaf >= 0 && firsts[leaf] == 0)
+            firsts[leaf] = (int)node + 1;
+        labels[node] = leaf < 0 ? FS_NONE : firsts[leaf] - 1;
+    }
+    bool done = firsts != NULL;
+    free(firsts);
+    return done;
+}
+
+bool fs_leaves_build(struct fs_leaves *leaves, const struct fs_wiring *wiring, uint32_t rail,
                      const struct fs_matrix *matrix, const struct fs_rate_clues *clues)
 {
+    const struct fs_run *run = wiring->run;
     size_t nodes = run->node_count;
     *leaves = (struct fs_leaves){.places = calloc(nodes + 1, sizeof *leaves->places),
                                  .sizes = calloc(nodes + 1, sizeof *leaves->sizes)};
     int *labels = calloc(2 * nodes + 1, sizeof *labels);
     struct builder builder = {leaves, run, matrix, clues, labels, labels ? labels + nodes : NULL};
+    /* Leaves that all answer from one address look like one, and then no cable is traced. */
+    leaves->traced =
+        run->attachment_count == 0 && fs_wiring_is_traced(wiring) && wiring->way_count > 0;
     bool done = leaves->places && leaves->sizes && labels &&
-                fs_label_by_file(run, rail, builder.given, &leaves->in_pieces);
+                (leaves->traced ? label_by_traces(wiring, rail, builder.given)
+                                : fs_label_by_file(run, rail, builder.given, &leaves->in_pieces));
     for (uint32_t node = 0; done && node < nodes; node++) {
         builder.given[node] = is_measured(matrix, node) ? builder.given[node] : FS_NONE;
         leaves->ports += is_measured(matrix, node);

@@ -1,17 +1,18 @@
 /*
- * Which ports of one rail share a leaf. A topology file, latencies and rates all fill this one
- * graph, and what none of them shows stays unknown in it.
+ * Which ports of one rail share a leaf. A topology file, traces, latencies and rates all fill this
+ * one graph, and what none of them shows stays unknown in it.
  */
 #ifndef FS_TOPOLOGY_LEAVES_H
 #define FS_TOPOLOGY_LEAVES_H
 
 #include "model/matrix.h"
+#include "topology/wiring.h"
 
 /* From the least trusted to the most. */
 enum fs_leaf_source {
     FS_LEAF_UNKNOWN,
     FS_LEAF_BY_RATE,
-    FS_LEAF_BY_FILE,
+    FS_LEAF_BY_FILE, /* or by traces, which stand in for one */
     FS_LEAF_BY_LATENCY,
 };
 
@@ -37,6 +38,7 @@ struct fs_leaves {
     bool evident;                  /* something shows that there is more than one leaf */
     bool complete;                 /* nearly every port that could be placed is */
     bool in_pieces;                /* the file gives nodes several switches, and they overlap */
+    bool traced;                   /* there is no file, and traces took its place */
     bool by_rates;                 /* they were drawn from rates, or checked against them */
     bool one_distance;             /* latencies show that all pairs are equally far apart */
     float near_latency_us;         /* the most inside a leaf; NAN where latencies show no leaves */
@@ -51,7 +53,7 @@ struct fs_rate_clues {
 };
 
 /* False when out of memory. */
-bool fs_leaves_build(struct fs_leaves *leaves, const struct fs_run *run, uint32_t rail,
+bool fs_leaves_build(struct fs_leaves *leaves, const struct fs_wiring *wiring, uint32_t rail,
                      const struct fs_matrix *matrix, const struct fs_rate_clues *clues);
 void fs_leaves_clear(struct fs_leaves *leaves);
 

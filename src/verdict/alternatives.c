@@ -206,8 +206,6 @@ static bool uplinks_are_vouched_for(const struct fs_charge *charge)
 {
     const struct fs_rail_survey *rail = charge->rail;
     uint32_t node = charge->item->node;
-    if (!rail->leaves.evident && signs_of(charge)->routed_alone)
-        return false;
     /*
      * Paths that hold sound ports down show that there are leaves, even if they cannot be drawn.
      * Only a full sweep then shows a port to be slower than such paths.

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
+
 enum touch {
     UNASKED,
     CLEAR,
@@ -92,21 +94,6 @@ static bool sift_cells(struct fs_cable_case *cables, const struct fs_run *run)
     return ready && !sieve.failed && !cables->wiring->failed;
 }
 
-bool fs_cable_case_open(struct fs_cable_case *cables, const struct fs_run *run, double threshold)
-{
-    *cables = (struct fs_cable_case){.wiring = fs_wiring_create(run)};
-    cables->blame = cables->wiring ? fs_cable_blame_create(cables->wiring, threshold, true) : NULL;
-    return cables->blame && (cables->blame->fault_count == 0 || sift_cells(cables, run));
-}
-
-void fs_cable_case_close(struct fs_cable_case *cables)
-{
-    fs_cable_blame_destroy(cables->blame);
-    fs_wiring_destroy(cables->wiring);
-    free(cables->left_out);
-    free(cables->ports);
-}
-
 static uint32_t count_uplinks(const struct fs_cable_evidence *evidence, int leaf, bool only_proven)
 {
     const struct fs_wiring *wiring = evidence->wiring;
@@ -120,6 +107,33 @@ static uint32_t count_uplinks(const struct fs_cable_evidence *evidence, int leaf
     return count;
 }
 
+static uint32_t most_uplinks(const struct fs_cable_evidence *evidence)
+{
+    uint32_t most = 0;
+    for (size_t device = 0; device < evidence->wiring->fabric->device_count; device++)
+        if (evidence->wiring->tiers[device] == 1)
+            most = FS_MAX(most, count_uplinks(evidence, (int)device, false));
+    return most;
+}
+
+bool fs_cable_case_open(struct fs_cable_case *cables, const struct fs_run *run, double threshold)
+{
+    *cables = (struct fs_cable_case){.wiring = fs_wiring_create(run)};
+    cables->blame = cables->wiring ? fs_cable_blame_create(cables->wiring, threshold, true) : NULL;
+    if (!cables->blame)
+        return false;
+    cables->most_uplinks = most_uplinks(cables->blame->evidence);
+    return cables->blame->fault_count == 0 || sift_cells(cables, run);
+}
+
+void fs_cable_case_close(struct fs_cable_case *cables)
+{
+    fs_cable_blame_destroy(cables->blame);
+    fs_wiring_destroy(cables->wiring);
+    free(cables->left_out);
+    free(cables->ports);
+}
+
 bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port)
 {
     const struct fs_cable_evidence *evidence = cables->blame->evidence;
@@ -129,22 +143,7 @@ bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port)
         !fs_cables_routes_hold(evidence))
         return false;
     uint32_t proven = count_uplinks(evidence, wiring->leaves[port], true);
-    for (size_t other = 0; other < wiring->port_count; other++)
-        if (wiring->leaves[other] >= 0 &&
-            count_uplinks(evidence, wiring->leaves[other], false) > proven)
-            return false;
-    return proven > 0;
-}
-
-bool fs_is_routed_alone(const struct fs_cable_case *cables, size_t port)
-{
-    const struct fs_wiring *wiring = cables->wiring;
-    if (wiring->way_count == 0 || wiring->leaves[port] < 0)
-        return false;
-    for (size_t other = 0; other < wiring->port_count; other++)
-        if (other != port && wiring->leaves[other] == wiring->leaves[port])
-            return false;
-    return true;
+    return proven > 0 && proven == cables->most_uplinks;
 }
 
 /* Whether collisions on known routes and bad cables account for nearly all of its slow cells. */

@@ -8,6 +8,7 @@
 struct fs_cable_case {
     struct fs_wiring *wiring;
     struct fs_cable_blame *blame;
+    uint32_t most_uplinks; /* that any leaf has */
     bool *left_out; /* by cell of the sweep: it may have crossed a bad cable. NULL for none */
     struct fs_cell_counts {
         uint32_t kept, left_out;
@@ -20,9 +21,6 @@ void fs_cable_case_close(struct fs_cable_case *cables);
 
 /* Whether the port's leaf has as many uplinks as any, and each was shown to carry its rate. */
 bool fs_uplinks_are_proven(const struct fs_cable_case *cables, size_t port);
-
-/* Whether the port's leaf is known, and holds no other port of the run. */
-bool fs_is_routed_alone(const struct fs_cable_case *cables, size_t port);
 
 /* Marks as withdrawn the findings that collisions, lost packets or those missing cells led to. */
 void fs_excuse_by_cables(const struct fs_cable_case *cables, struct fs_verdict *verdict);

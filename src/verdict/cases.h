@@ -59,7 +59,6 @@ struct fs_port_case {
 struct fs_port_signs {
     float ceiling_gbps[FS_SIDES]; /* that a fault seen on the port allows; NAN if none is seen */
     float paused;                 /* the share of the time for which its switch stopped it */
-    bool routed_alone;            /* its routes start at a leaf that no other port's do */
 };
 
 struct fs_leaf_case {

@@ -125,7 +125,7 @@ static bool survey_run(struct hearing *hearing)
         calloc((size_t)run->node_count * run->rail_count + 1, sizeof *verdict->scores);
     verdict->groups = calloc(run->node_count + 1, sizeof *verdict->groups);
     judge->survey = hearing->survey =
-        fs_survey_create(run, verdict->threshold, hearing->cables.left_out);
+        fs_survey_create(hearing->cables.wiring, verdict->threshold, hearing->cables.left_out);
     if (!verdict->scores || !verdict->groups || !judge->survey ||
         !(judge->from_host = fs_host_trials_create(judge->survey)))
         return false;
@@ -149,12 +149,9 @@ static bool read_signs(struct hearing *hearing, struct fs_store *store, struct f
                               port->slow_spells || port->high_latency;
     }
     hearing->known = fs_case_open(store, run, hearing->judge.verdict, hearing->doubted, error);
-    for (uint32_t i = 0; hearing->known && i < ports; i++) {
-        if (!hearing->doubted[i])
-            continue;
-        hearing->signs[i] = fs_read_signs(hearing->known, i / rails, i % rails);
-        hearing->signs[i].routed_alone = fs_is_routed_alone(&hearing->cables, i);
-    }
+    for (uint32_t i = 0; hearing->known && i < ports; i++)
+        if (hearing->doubted[i])
+            hearing->signs[i] = fs_read_signs(hearing->known, i / rails, i % rails);
     return hearing->known != NULL;
 }
 

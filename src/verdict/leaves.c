@@ -111,7 +111,9 @@ static void report_oversubscription(struct fs_judge *judge, uint32_t index, floa
                 .text);
     if (leaves->complete && leaves->count > 1)
         fs_judge_evidence(judge, finding, "%u leaves, %s", leaves->count,
-                          leaves->listed >= leaves->placed ? "from the topology" : "inferred");
+                          leaves->listed < leaves->placed ? "inferred"
+                          : leaves->traced                ? "from traces"
+                                                          : "from the topology");
     else if (!leaves->complete)
         fs_judge_evidence(judge, finding,
                           "the leaves are not known, so one with slow uplinks could hide in this; "
