@@ -80,7 +80,7 @@ struct fs_cable_planner *fs_cable_planner_create(const struct fs_run *run,
     }
     planner->wanted = options->cables || run->mode == FS_MODE_FULL ||
                       slowest < (1 - planner->threshold / 100) * fastest;
-    if (find_fast_ports(planner))
+    if (!planner->wanted || options->no_trace || find_fast_ports(planner))
         return planner;
     fs_cable_planner_destroy(planner);
     return NULL;

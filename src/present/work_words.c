@@ -94,7 +94,7 @@ static void word_problem(struct fs_work_item *item, const struct fs_finding *fin
     else
         FS_COPY(item->problem, kind);
     size_t used = strlen(item->problem);
-    if (*cause && strcmp(cause, kind) != 0)
+    if (*cause && strcmp(cause, kind) != 0 && finding->cause != FS_CAUSE_CORRUPTION)
         snprintf(item->problem + used, sizeof item->problem - used, ": %s", cause);
 }
 
