@@ -101,6 +101,17 @@ static bool is_blamed(const struct fs_packer *packer, uint32_t leg)
     return leg < packer->wiring->way_count && packer->blame->ways[leg] == FS_WAY_ALONE;
 }
 
+/* Whether a bad flow crossed it that no blamed cable explains. */
+static bool was_hit(const struct fs_packer *packer, uint32_t leg)
+{
+    for (size_t i = 0; i < packer->evidence->bad_count; i++) {
+        const struct fs_bad_reading *bad = &packer->evidence->bad[i];
+        if (!packer->blame->explained[i] && fs_legs_hold(bad->legs, bad->leg_count, leg))
+            return true;
+    }
+    return false;
+}
+
 static bool is_wanted(const struct fs_packer *packer, uint32_t leg)
 {
     const uint32_t *ways;
@@ -113,7 +124,8 @@ static bool is_wanted(const struct fs_packer *packer, uint32_t leg)
     /* Flows that test its neighbours cross it too, and say nothing of it alone. */
     if (open > 0 && fs_packer_suspects(packer, leg) && packer->candidates->tries[leg] < MOST_TRIES)
         return true;
-    bool hit = own->bad_readings > 0 && own->bad_readings < ENOUGH_HITS;
+    bool hit = width > 1 && own->bad_readings > 0 && own->bad_readings < ENOUGH_HITS &&
+               was_hit(packer, leg);
     return own->readings < open * (width == 1 ? MOST_TRIES * own->room
                                    : hit      ? TRIES_AFTER_A_HIT
                                               : TRIES_IN_A_BUNDLE);
