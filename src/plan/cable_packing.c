@@ -112,6 +112,17 @@ static bool was_hit(const struct fs_packer *packer, uint32_t leg)
     return false;
 }
 
+/* Whichever of its ways a flow takes, it will be bad, and nothing will say on which. */
+static bool is_ailing_bundle(const struct fs_packer *packer, uint32_t leg)
+{
+    const uint32_t *ways;
+    size_t width = fs_wiring_ways(packer->wiring, &leg, &ways);
+    for (size_t i = 0; i < width; i++)
+        if (!fs_packer_suspects(packer, ways[i]))
+            return false;
+    return width > 1;
+}
+
 static bool is_wanted(const struct fs_packer *packer, uint32_t leg)
 {
     const uint32_t *ways;
@@ -164,6 +175,8 @@ static double merit(const struct fs_packer *packer, const struct fs_candidate *c
         score -= 64 * (1 - level / evidence->typical_gbps) + 16;
     for (uint32_t i = 0; i < candidate->route.length; i++) {
         uint32_t other = candidate->route.legs[i];
+        if (is_ailing_bundle(packer, other))
+            return -INFINITY;
         if (other == leg)
             continue;
         if (is_blamed(packer, other) &&

@@ -9,7 +9,7 @@ from bench.figures import show
 from sim.bench import BUILD, FABSWEEP, OVERHEAD, SHELL_QUERY, cost_of, simulate
 from sim.opensm import routed
 
-HELD_OUT_SEED = 9_300_000  # the rules for cables were tuned on lower seeds
+HELD_OUT_SEED = 9_400_000  # the rules for cables were tuned on lower seeds
 LARGE = "--cabled --ecmp --rails 8 --leaf-size 32 --pod-size 2 --coupled"
 LARGE += f" --bad-percent 1 --bad-cable-percent 0.5 --seed {HELD_OUT_SEED} --overhead {OVERHEAD}"
 TREES = ["--nodes 64 --leaf-size 8", "--nodes 96 --leaf-size 8 --pod-size 4"]
