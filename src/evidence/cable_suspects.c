@@ -76,7 +76,7 @@ static bool could_explain(const struct fs_loads *loads, const struct fs_bad_read
     if (role == ACKNOWLEDGEMENTS)
         return certain && (leg->lost || is_loaded(loads, way));
     float at_least = evidence->chosen ? leg->clear_gbps : leg->shown_gbps;
-    return !certain || fs_way_slows_each_flow(leg) ||
+    return !certain || fs_way_slows_each_flow(leg) || fs_way_loses(leg) ||
            loads->legs[way].gbps >= evidence->slow * at_least;
 }
 

@@ -158,7 +158,8 @@ static void vouch(struct fs_loads *loads, const struct fs_routed *reading)
         if (!load->slowed)
             leg->clear_gbps = FS_MAX(leg->clear_gbps, load->gbps);
         leg->lost |= fs_routed_is_lossy(reading);
-        leg->clean |= is_clean(reading) && reading->packets >= CLEAN_PACKETS;
+        /* Loss comes in bursts, and a flow that stalled may have met none of them. */
+        leg->clean |= is_clean(reading) && !slow && reading->packets >= CLEAN_PACKETS;
         leg->fast |= !slow && !fs_routed_is_short(evidence, reading);
         leg->lone_slow += slow && alone;
         bool shared = !loads->crowded && load->flows > 1 && load->flows <= leg->room;

@@ -100,6 +100,11 @@ static inline bool fs_port_ran_well(const struct fs_cable_evidence *evidence, si
     return fs_port_level(evidence, port) >= evidence->slow * evidence->typical_gbps;
 }
 
+static inline bool fs_way_loses(const struct fs_leg_evidence *leg)
+{
+    return leg->lost && !leg->clean;
+}
+
 /* As loss does. Several flows may then still add up to the full rate. */
 static inline bool fs_way_slows_each_flow(const struct fs_leg_evidence *leg)
 {
@@ -116,7 +121,7 @@ static inline bool fs_way_carried_its_rate(const struct fs_cable_evidence *evide
 static inline bool fs_way_is_sound(const struct fs_cable_evidence *evidence, uint32_t way)
 {
     const struct fs_leg_evidence *leg = &evidence->legs[way];
-    return fs_way_carried_its_rate(evidence, way) && (!leg->lost || leg->clean) &&
+    return fs_way_carried_its_rate(evidence, way) && !fs_way_loses(leg) &&
            !fs_way_slows_each_flow(leg);
 }
 

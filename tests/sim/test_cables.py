@@ -94,6 +94,20 @@ def test_with_no_file_a_dead_core_cable_accuses_no_node(db):
     assert {line.split()[0].rstrip("?") for line in faults(verdict)} == {"dead-cable"}
 
 
+def test_a_flow_that_stalled_and_lost_nothing_does_not_clear_a_lossy_cable(db):
+    def flows(retransmits):
+        return f"x'0100001018{retransmits:08x}02'"  # one stream that counts them, as TCP's do
+
+    simulate(f"{TWO_TIERS} --ecmp --cables --bad-cables leaf1:6:0.25:out", "--db", db)
+    chosen = "step IN (SELECT step FROM steps WHERE phase = 'cables' AND pair_offset = 0)"
+    across = f"{chosen} AND bytes * 8.0 / nanoseconds < 200"
+    ((last,),) = query(db, f"SELECT max(step) FROM cells WHERE {across}")
+    query(db, f"UPDATE cells SET flows = {flows(0)} WHERE {chosen}")
+    lossy = f"bytes = 4 * bytes, flows = {flows(100_000)}"
+    query(db, f"UPDATE cells SET {lossy} WHERE {across} AND step < {last}")
+    assert faults(verdict_of(db)) == ["lossy-cable " + UPLINK.format("a-to-b")]
+
+
 def test_a_run_that_saw_no_cable_says_so(db):
     verdict = judged(db, f"{TWO_TIERS} --ecmp --cabling none --no-trace")
     assert verdict["coverage"]["cables_known"] == 0 and not query(db, "SELECT * FROM routes")
