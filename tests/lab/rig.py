@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import sqlite3
@@ -132,8 +133,10 @@ class Lab:
                     wait_for(lambda: process.poll() is not None, 5, required=False)
 
     @contextmanager
-    def running(self, node, command):
+    def running(self, node, command, again=False):
         """Runs a command on a guest for the length of the block, or for ten minutes at most."""
+        if again:
+            command = "bash -c " + shlex.quote(f"while :; do {command}; sleep .2; done")
         pid_file = f"/run/{uuid.uuid4().hex}.pid"
         start = f"echo $BASHPID >{pid_file}; exec timeout 600 {command} >/dev/null"
         with self.started("on", f"node{node}", start):
@@ -143,14 +146,14 @@ class Lab:
                 self.on(node, f"kill $(<{pid_file}) 2>/dev/null", expect=None)
 
     @contextmanager
-    def perftest_server(self, node, rail, settings):
+    def perftest_server(self, node, rail, settings, again=False):
         """Yields, once ib_write_bw listens, the command that its client is to run."""
         port = 18515 + rail
         gids = f"/sys/class/infiniband/rxe{rail}/ports/1/gids"
         gid = f"$(cd {gids}; for i in {{0..9}}; do [[ $(<$i) == *:ffff:* ]] && echo $i; done)"
         command = f"ib_write_bw -d rxe{rail} -x {gid} -p {port} --report_gbits {settings}"
         listens = f"grep -q ':{port:X} 00000000:0000 0A' /proc/net/tcp"
-        with self.running(node, command):
+        with self.running(node, command, again):
             self.on(node, f"for i in {{1..600}}; do {listens} && exit; sleep .05; done; false")
             yield f"{command} 10.0.0.{node + 1}"
 

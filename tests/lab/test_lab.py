@@ -337,9 +337,10 @@ def test_a_proof_s_bundle_replays_to_the_same_inventory(lab, tmp_path):
 
 @pytest.fixture
 def other_traffic(lab):
-    """ib_write_bw from node1 to node0 on rail 0."""
+    """ib_write_bw from node1 to node0 on rail 0. Loss can break its QP, so it starts again."""
     settings = "-s 16384 -t 4 -u 16 -D 600"
-    with lab.perftest_server(0, 0, settings) as client, lab.running(1, client):
+    server = lab.perftest_server(0, 0, settings, again=True)
+    with server as client, lab.running(1, client, again=True):
         idle = lab.bytes_on_the_wire()
         wait_for(lambda: lab.bytes_on_the_wire() > idle + 500_000, 60)
         yield
