@@ -166,7 +166,7 @@ int main(int argc, char **argv)
         fs_complain("a call into MPI or a driver did not return; --resume goes on from here");
     if (state == FS_SESSION_STUCK)
         fs_complain("rank 0 is stuck on a file; check the file systems of --db, --topology and "
-                    "--fabric, and --resume goes on from here");
+                    "--fabric, or raise --node-timeout if they are only slow; then use --resume");
     /* Exit handlers would wait for the very thread that is stuck. */
     _exit(state == FS_SESSION_CLOSING ? session.exit_code : FS_EXIT_USAGE);
 }

@@ -5,6 +5,7 @@ import functools
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import run
@@ -88,6 +89,20 @@ def strike(folder, version, name):
             assert all(straggler["rail"] == 0 for straggler in result["stragglers"])
 
 
+def read_a_file_that_never_answers(folder):
+    os.mkfifo(folder / "topology.conf")
+    mpirun = "mpirun --allow-run-as-root --oversubscribe -np 2 fabsweep-run --transport tcp".split()
+    files = ("--db", folder / "sweep.db", "--topology", folder / "topology.conf")
+    return run(*mpirun, *files, "--node-timeout", 2, expect=2)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stuck_job(tmp_path_factory):
+    """It only waits, so it does that beside the other tests."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(read_a_file_that_never_answers, tmp_path_factory.mktemp("stuck"))
+
+
 @pytest.fixture(scope="module")
 def strikes(request, tmp_path_factory):
     chosen = [
@@ -123,9 +138,5 @@ def test_workers_stop_when_rank_0_freezes_and_its_host_is_not_blamed(tmp_path):
             assert_no_rank_is_left(hosts)
 
 
-def test_a_file_that_never_answers_does_not_hang_the_job(tmp_path):
-    os.mkfifo(tmp_path / "topology.conf")
-    mpirun = "mpirun --allow-run-as-root --oversubscribe -np 2 fabsweep-run --transport tcp".split()
-    files = ("--db", tmp_path / "sweep.db", "--topology", tmp_path / "topology.conf")
-    done = run(*mpirun, *files, "--node-timeout", 2, expect=2)
-    assert "rank 0 is stuck on a file" in done.stderr
+def test_a_file_that_never_answers_does_not_hang_the_job(stuck_job):
+    assert "rank 0 is stuck on a file" in stuck_job.result().stderr

@@ -358,9 +358,9 @@ def test_other_traffic_blames_nobody_and_watch_finds_its_lossy_link(lab, change,
     assert (worst["node"], worst["rail"]) == ("node1", 0)
 
 
-def rank_pid(lab, node):
+def kill_rank(lab, node):
     """The lab's guests run nothing but what this test started."""
-    return int(lab.on(node, f"pgrep -f '^{re.escape(str(lab.program))}'").split()[0])
+    lab.on(node, f"kill -9 $(pgrep -of '^{re.escape(str(lab.program))}')")
 
 
 def test_killing_rank_0_stops_all_traffic(lab):
@@ -369,7 +369,7 @@ def test_killing_rank_0_stops_all_traffic(lab):
     with lab.started("mpirun", "--enable-recovery", "-np", NODES, lab.program, *options):
         idle = lab.bytes_on_the_wire()
         wait_for(lambda: lab.bytes_on_the_wire() > idle + 5_000_000, 120)
-        lab.on(0, f"kill -9 {rank_pid(lab, 0)}")
+        kill_rank(lab, 0)
 
         def is_quiet():
             before = lab.bytes_on_the_wire()
@@ -388,7 +388,7 @@ def port_down(lab, change):
 
 
 def rank_killed(lab, _):
-    lab.on(2, f"kill -9 {rank_pid(lab, 2)}")
+    kill_rank(lab, 2)
 
 
 def node_frozen(lab, _):
@@ -414,7 +414,11 @@ FAULTS += [node_frozen, power_off, power_off_rank_0] if ALL_FAULTS else []
 def test_the_launcher_finishes_after_a_fault_in_mid_sweep(lab, change, strike):
     victim = 0 if strike is power_off_rank_0 else 2
     db = lab.new_db()
-    with lab.launched(db, "--duration", 2, "--pair-timeout", 2, "--node-timeout", 10) as launcher:
+    # A busy guest takes seconds to run a command, and two steps must outlast that.
+    seconds = 5 if strike in (port_down, rank_killed) else 2
+    with lab.launched(
+        db, "--duration", seconds, "--pair-timeout", 2, "--node-timeout", 10
+    ) as launcher:
         wait_for(lambda: steps_stored(db) >= 1, 180)
         strike(lab, change)
         code = launcher.wait(400)
